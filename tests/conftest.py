@@ -1,0 +1,18 @@
+import os
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in parallel, on models too small to gain from threads
+
+import pytest
+from tiny import SMOL
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+@pytest.fixture(scope="session")
+def smol_tokenizer():
+    return AutoTokenizer.from_pretrained(SMOL, padding_side="left")
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32").eval()
