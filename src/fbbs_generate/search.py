@@ -12,9 +12,7 @@ from .tree import Node
 Offer = tuple[int, float, Tokens | None]  # a token, its log-probability and, for a stop, the belief as it ends
 
 DRAFT = 3  # tokens drafted after a lookahead's tip
-SUF = 1
-EXTRA = 0
-RUN_AHEAD = 4  # steps that a search guesses ahead of itself when a pass has room
+RUN_AHEAD = 6  # steps that a search guesses ahead of itself when a pass has room
 
 
 @dataclass(slots=True, eq=False)
@@ -213,7 +211,7 @@ class Search(BeamJob):
         candidates = self.pending
         for t in range(self.t, min(self.t + RUN_AHEAD, self.settings.max_new_tokens) + 1):
             ranked = sorted(((self.estimate(c, t, wanted), i) for i, c in enumerate(candidates)), reverse=True)
-            kept = [candidates[i] for _, i in ranked[: self.settings.num_beams + EXTRA]]
+            kept = [candidates[i] for _, i in ranked[: self.settings.num_beams]]
             beams = [c for c in kept if not c.stopped and not self.is_full(c.node)]
             candidates = self.candidates(beams, self.settings.candidates, wanted)
         return [node for tip in dict.fromkeys(wanted) for node in (self.draft(tip) if draft and tip.width else [tip])]
@@ -235,7 +233,5 @@ class Search(BeamJob):
         backward = self.look_ahead(candidate, wanted)
         if backward is None:
             return (self.forward(candidate) + sum(self.typical) - 1.0) / 2
-        missing = backward.read()
-        if t <= self.t + SUF:
-            wanted += missing
+        wanted += backward.read()
         return self.mix(candidate, t, backward.own.total + sum(self.typical[len(backward.own.each) :]))

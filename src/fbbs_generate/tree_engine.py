@@ -36,7 +36,7 @@ class TreeEngine(BaseEngine):
     def __init__(self, model: Any, shaping: Shaping, longest: int, most_nodes: int, budget: int | None) -> None:
         super().__init__(model, shaping, longest, most_nodes, budget)
         self.pools: dict[tuple[int, int], Tensor] = {}  # keys and values, allocated once and written by slot
-        self.cheap_size = 48 if self.device.type == "cpu" else 512
+        self.cheap_size = 64 if self.device.type == "cpu" else 512
         # Two passes at once. A GPU runs one while the host plans the other. A CPU gives each half its cores, since
         # much of a pass is Python and small operations, which use one core however many there are.
         split_cores = self.device.type == "cpu" and torch.get_num_threads() > 1

@@ -1,0 +1,74 @@
+"""Methods side by side on one model and training set. It searches once, and resumes when run again.
+
+    python benchmarks/quality/compare.py runs/sciq-600 --variants belief sft control --seeds 0 1 2
+
+A variant is METHOD, or METHOD:SETTING=VALUE,... . `paper` is Equation 9 on the same beliefs, and `dpo` is TRL's.
+"""
+
+import argparse
+import os
+import re
+from dataclasses import fields
+
+import yaml
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+from dpo import train_dpo
+from measures import measure, over_seeds, print_gaps, print_table
+
+from unlearn_trl import load_questions, rectify
+from unlearn_trl.recipes import RECIPES
+from unlearn_trl.run.api import perform
+from unlearn_trl.settings import FitSettings, UnlearningSettings
+
+EQUATION_9 = {f.name: RECIPES["paper"][f.name] for k in (UnlearningSettings, FitSettings) for f in fields(k) if f.name in RECIPES["paper"]}
+
+
+def rows(source, span):
+    start, stop = map(int, span.split(":"))
+    return load_questions(source).to_list()[start:stop]
+
+
+def settings_of(text):
+    return {name: yaml.safe_load(value) for name, _, value in (item.partition("=") for item in text.split(",") if item)}
+
+
+def compare(args, train, held_out):
+    common, labels = {"output_dir": args.folder, "eval_data": held_out, **settings_of(args.common)}, {}
+    for variant in args.variants:
+        method, _, text = variant.partition(":")
+        for seed in args.seeds if not args.seeded or method in args.seeded else args.seeds[:1]:
+            label, settings = re.sub(r"[^\w.]", "-", variant)[-56:].lstrip("-._") + f"-s{seed}", settings_of(text) | {"seed": seed}
+            if method == "dpo":
+                perform("eval", {"output_dir": args.folder, "candidate": [train_dpo(args.folder, label, **settings)]})
+            else:
+                settings = EQUATION_9 | settings | {"method": "belief"} if method == "paper" else settings | {"method": method}
+                rectify(args.model, train, label=label, **common | settings)
+            labels.setdefault(variant, []).append(label)
+            runs = {"vanilla": ["vanilla"]} | labels
+            measured = {name: over_seeds([measure(args.folder, run, args.text) for run in own]) for name, own in runs.items()}
+            print_table(measured)
+    print_gaps(measured, args.variants[0])
+
+
+def parser():
+    found = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    found.add_argument("folder")
+    found.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    found.add_argument("--text", default="hotpotqa/hotpot_qa", help="HotpotQA rows, for perplexity")
+    found.add_argument("--variants", nargs="+", default=["belief", "sft", "control", "dpo", "paper"])
+    found.add_argument("--common", default="", help="SETTING=VALUE,... for every variant")
+    found.add_argument("--seeds", nargs="+", type=int, default=[0])
+    found.add_argument("--seeded", nargs="+", help="the methods that get every seed; by default all")
+    return found
+
+
+if __name__ == "__main__":
+    options = parser()
+    options.add_argument("--train", default="allenai/sciq:train")
+    options.add_argument("--train_rows", default="0:600")
+    options.add_argument("--held_out", default="allenai/sciq:validation")
+    options.add_argument("--held_out_rows", default="0:1000")
+    args = options.parse_args()
+    compare(args, rows(args.train, args.train_rows), rows(args.held_out, args.held_out_rows))

@@ -1,0 +1,206 @@
+"""The `rectify` command: it parses and calls. Each command imports what it needs, so that help is instant."""
+
+import argparse
+import errno
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from .errors import RectifyError, suggestion
+from .settings import CheckSettings, ExplainSettings, PushSettings, Settings, build
+
+COMMANDS: dict[str, tuple[Any, str]] = {
+    "demo": (Settings, "the whole job on bundled questions"),
+    "run": (Settings, "answer, search beliefs, train, answer again and report"),
+    "mine": (Settings, "answer, and write beliefs.jsonl for you to review"),
+    "train": (Settings, "train on beliefs.jsonl as it stands"),
+    "eval": (Settings, "evaluate a run's variants, or a --candidate, and report"),
+    "report": (Settings, "write report.html again, and apply the gates"),
+    "push": (PushSettings, "upload a variant to the Hub"),
+    "explain": (ExplainSettings, "show the model's answer to one question, and the beliefs behind it"),
+    "check": (CheckSettings, "show what is read from a file, with no model"),
+}
+DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise RectifyError(f"{message}. See `{self.prog} --help`.")
+
+
+def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
+    """A flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
+    for owner in reversed(kind.__mro__[:-1]):
+        group = parser.add_argument_group(owner.__name__.removesuffix("Settings").lower())
+        for setting in (f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {})):
+            origin, parts, default = get_origin(setting.type), get_args(setting.type), getattr(kind(), setting.name)
+            options: dict[str, Any] = {"type": parts[0] if parts else setting.type, "metavar": "X"}
+            if setting.type is bool:
+                options = {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
+            elif origin is Literal:
+                options = {"choices": parts}
+            elif origin is list:
+                options |= {"nargs": "+", "action": "extend"}
+            text = setting.metadata["help"] + (f" Default: {default}" if default not in (None, []) else "")
+            flags = dict.fromkeys((f"--{setting.name}", f"--{setting.name.replace('_', '-')}"))
+            action = group.add_argument(*flags, help=text.replace("%", "%%"), **options)
+            del action.option_strings[1:]  # the dashed spelling works, and stays out of the help
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+    return text.lower() == "true"
+
+
+def parser() -> Parser:
+    top = Parser(prog="rectify", description="See why a model gets questions wrong, fix it, and measure what else changed.")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (kind, text) in COMMANDS.items():
+        command = commands.add_parser(name, help=text, description=text, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+        if name == "check":
+            command.add_argument("file", help="a file, or a Hub data set")
+        command.add_argument("--config", metavar="FILE", help="A YAML file of these options. Flags override it.")
+        _add_options(command, kind)
+    return top
+
+
+def _from_yaml(path: str, kind: Any) -> dict[str, Any]:
+    import yaml
+
+    try:
+        loaded = yaml.safe_load(Path(path).read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise RectifyError(f"Cannot read the config {path}: {error}") from None
+    if not isinstance(loaded, dict):
+        raise RectifyError(f"The config {path} must hold lines of the form `option: value`.")
+    for setting in fields(kind):  # YAML reads 1e-4 as text
+        if float in (setting.type, *get_args(setting.type)) and isinstance(loaded.get(setting.name), str):
+            try:
+                loaded[setting.name] = float(loaded[setting.name])
+            except ValueError:
+                raise RectifyError(f"`{setting.name}` in {path} must be a number.") from None
+    return loaded
+
+
+def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command, and only the settings that the user gave."""
+    argv = ["--json=true" if word == "--json" else word for word in argv]  # so that the file may follow it
+    typed, unknown = parser().parse_known_args(argv)
+    given = vars(typed)
+    kind = COMMANDS[command := given.pop("command")][0]
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        close = suggestion(word, (f"--{setting.name}" for setting in fields(kind)))
+        raise RectifyError(f"`rectify {command}` has no option {word}.{close or f' See `rectify {command} --help`.'}")
+    return command, (_from_yaml(given.pop("config"), kind) if "config" in given else {}) | given
+
+
+def _check(given: dict[str, Any]) -> int:
+    from .display import show, show_intake
+    from .questions.loading import as_row, overlap, read_questions
+    from .terminal import say
+
+    source = given.pop("file")
+    settings = build(CheckSettings, given)
+    intake = read_questions(source, settings)
+    if settings.eval_data:
+        held = read_questions(settings.eval_data, settings, "validation")
+        intake.unusable += [f"{held.name}, {line}" for line in held.unusable]
+        intake.doubts += [f"{held.name}, {line}" for line in held.doubts]
+        intake.doubts += [f"{held.name}, {held.places[i]}: it is also in training" for i in overlap(intake.questions, held.questions)]
+    if settings.json:
+        sys.stdout.writelines(json.dumps(as_row(question)) + "\n" for question in intake.questions)
+    else:
+        show_intake(intake)
+    lines = [f"Cannot use {line}" for line in intake.unusable] + [f"Look at {line}" for line in intake.doubts]
+    if not intake.questions:
+        lines.append(f"{intake.name} holds no questions.")
+    (say if settings.json else show)("\n".join(lines) or "Nothing looks wrong.")
+    return 2 if not intake.questions or (intake.unusable and not settings.skip_bad_rows) else 0
+
+
+def _stage(command: str, given: dict[str, Any]) -> int:
+    from .display import show, show_beliefs, show_outcome
+    from .run.api import gate_failures, perform, read_outcome
+    from .run.review import read_beliefs
+    from .terminal import is_main
+
+    if command == "demo":
+        data = files("unlearn_trl") / "data"
+        command, given = "run", {**DEMO, "data": str(data / "demo.jsonl"), "eval_data": str(data / "demo_eval.jsonl"), **given}
+    folder, settings = perform(command, given)
+    if not is_main():
+        return 0
+    if command == "train":
+        show(f"Saved in {folder.path / 'models'}. Next: rectify eval --output_dir {folder.path}")
+        return 0
+    if command == "mine" or (command == "run" and "belief" in settings.method):
+        show_beliefs(list(read_beliefs(folder).values()))
+    if command == "mine":
+        show(f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. Next: rectify train --output_dir {folder.path}")
+        return 0
+    outcome = read_outcome(folder, settings)
+    show_outcome(outcome)
+    show(f"Report: {folder.path / 'report.html'}")
+    for failure in (failures := gate_failures(outcome, settings, command)):
+        show(f"Gate failed: {failure}.")
+    return 1 if failures else 0
+
+
+def _dispatch(command: str, given: dict[str, Any]) -> int:
+    if command == "check":
+        return _check(given)
+    if command == "push":
+        from .run.pushing import push
+
+        print(f"Uploaded to {push(build(PushSettings, given))}")
+        return 0
+    if command == "explain":
+        from .display import show_explanation
+        from .run.explaining import explain
+
+        show_explanation(explain(given.pop("model", None), given.pop("question", None), **given), given.get("answer"))
+        return 0
+    return _stage(command, given)
+
+
+def _disk_is_full(error: Exception, given: dict[str, Any]) -> bool:
+    """torch and safetensors report a failed write in errors of their own."""
+    folder = Path(given.get("output_dir") or ".")
+    named = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in str(error)
+    return named or (folder.is_dir() and shutil.disk_usage(folder).free < 2**16)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for name, value in (("HF_HUB_DISABLE_TELEMETRY", "1"), ("TRANSFORMERS_VERBOSITY", "error"), ("HF_HUB_VERBOSITY", "error")):
+        os.environ.setdefault(name, value)
+    given: dict[str, Any] = {}
+    try:
+        command, given = parse(sys.argv[1:] if argv is None else argv)
+        return _dispatch(command, given)
+    except KeyboardInterrupt:
+        message, status = "Interrupted. The same command carries on from here.", 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        if isinstance(error, RectifyError):
+            message = str(error)
+        elif _disk_is_full(error, given):
+            message = "The disk is full. Free some space, and the same command carries on from here."
+        elif isinstance(error, OSError) and error.filename:
+            message = f"{error.strerror}: {error.filename}"
+        else:
+            raise
+        status = 2
+    from .terminal import inert
+
+    print(f"rectify: {inert(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,94 @@
+"""Uploads a model or adapter with our card. Only files on an allow-list go up, and no local path does."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, ModelCard, ModelCardData
+
+ALLOWED = (
+    "adapter_config.json", "adapter_model.safetensors", "config.json", "generation_config.json", "model.safetensors",
+    "model-*-of-*.safetensors", "model.safetensors.index.json", "tokenizer.json", "tokenizer.model",
+    "tokenizer_config.json", "chat_template.jinja",
+)  # fmt: skip
+CARD = """# {title}
+
+{what} of {base}, trained with belief-rectify's `{method}` method to correct questions that the model got wrong.
+belief-rectify implements *Rectifying Belief Space via Unlearning to Harness LLMs' Reasoning* (Niwa, Kaneko and Inui).
+
+## Measured results
+
+{results}
+
+## How to load it
+
+```python
+{load}
+```
+
+The questions and beliefs that it was trained on are not published here. The weights can still reveal them.
+"""
+LOAD_ADAPTER = """from peft import PeftModel
+from transformers import AutoModelForCausalLM
+
+model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained("{base}"), "{repo}")"""
+LOAD_MODEL = """from transformers import AutoModelForCausalLM
+
+model = AutoModelForCausalLM.from_pretrained("{repo}")"""
+
+
+def is_repo_name(name: Any) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name, re.ASCII))
+
+
+def public_name(name: Any) -> str | None:
+    """The name if it is a Hub id, and None if it is or could be a local path."""
+    return name if is_repo_name(name) and not Path(name).exists() else None
+
+
+def model_card(repo: str, base: str | None, adapter: bool, method: str, results: dict[str, str]) -> str:
+    data = ModelCardData(
+        base_model=base,
+        library_name="peft" if adapter else "transformers",
+        pipeline_tag="text-generation",
+        tags=["belief-rectify", "unlearning", "trl"],
+    )
+    table = "\n".join(["| Measure | Value |", "|---|---|", *(f"| {name} | {value} |" for name, value in results.items())])
+    text = CARD.format(
+        title=repo.rpartition("/")[2],
+        what="An adapter" if adapter else "A fine-tuned copy",
+        base=f"[{base}](https://huggingface.co/{base})" if base else "a base model that is not on the Hub",
+        method=method,
+        results=table if results else "Nothing was measured.",
+        load=(LOAD_ADAPTER if adapter else LOAD_MODEL).format(base=base or "YOUR_BASE_MODEL", repo=repo),
+    )
+    return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))
+
+
+def _without_paths(value: Any, base: str | None, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _without_paths(item, base, name) for name, item in value.items() if not name.endswith("_file")}
+    return base if key.endswith("name_or_path") else value
+
+
+@contextmanager
+def _staged(folder: Path, base: str | None, card: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as temporary:
+        stage = Path(temporary)
+        for path in (path for pattern in ALLOWED for path in folder.glob(pattern)):
+            if path.name.endswith("config.json"):
+                cleaned = _without_paths(json.loads(path.read_bytes()), base)
+                (stage / path.name).write_text(json.dumps(cleaned, indent=2), encoding="utf-8")
+            else:
+                (stage / path.name).symlink_to(path.resolve())
+        (stage / "README.md").write_text(card, encoding="utf-8")
+        yield stage
+
+
+def upload(folder: Path, repo: str, base: str | None, card: str, token: str | None = None, **options: Any) -> Any:
+    with _staged(folder, base, card) as stage:
+        return HfApi(token=token).upload_folder(repo_id=repo, folder_path=stage, **options)

@@ -1,0 +1,122 @@
+"""Loads models and tokenizers, on the device and in the number type that suit the machine."""
+
+import importlib.util
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from huggingface_hub import snapshot_download
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, logging
+
+from .errors import RectifyError
+from .settings import ModelSettings
+
+
+def processes() -> Any:
+    accelerated = torch.cuda.is_available() or torch.backends.mps.is_available()
+    return PartialState(cpu=not accelerated)  # under torchrun on CPUs, accelerate runs one process unless told
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the device has bf16 instructions. Emulated, the type is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def dtype_name(asked: str) -> str:
+    return asked if asked != "auto" else "bfloat16" if has_bf16(processes().device) else "float32"
+
+
+@contextmanager
+def loading(what: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except RectifyError:
+        raise
+    except (OSError, ValueError) as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise RectifyError(
+            f"Cannot load the {what} {name!r}. Check the Hub id or folder, and `hf auth login` if it is private. "
+            f"({reason})"
+        ) from None
+
+
+@contextmanager
+def _without_weight_bars() -> Iterator[None]:
+    """A run loads its model several times. Downloads keep their bars."""
+    before = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(before)
+
+
+def load_tokenizer(name: str) -> Any:
+    with loading("model", name):
+        AutoConfig.from_pretrained(name, trust_remote_code=False)  # for a wrong name, its message is the clear one
+        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
+def load_model(settings: ModelSettings) -> Any:
+    if not settings.model:
+        raise RectifyError("Name a model with --model.")
+    device, dtype = processes().device, getattr(torch, dtype_name(settings.dtype))
+    options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False}
+    if settings.load_in_4bit:
+        if importlib.util.find_spec("bitsandbytes") is None:
+            raise RectifyError("Loading in 4 bits needs bitsandbytes: pip install bitsandbytes")
+        four_bits = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
+        options["quantization_config"] = four_bits
+    if device.type != "cpu" or settings.load_in_4bit:
+        options["device_map"] = {"": device}
+    with loading("model", settings.model), _without_weight_bars():
+        model = AutoModelForCausalLM.from_pretrained(settings.model, **options)
+    return (with_adapter(model, settings.adapter) if settings.adapter else model).eval()
+
+
+def with_adapter(model: Any, adapter: str) -> Any:
+    from peft import PeftModel  # slow to import
+
+    with loading("adapter", adapter):
+        try:
+            return PeftModel.from_pretrained(model, adapter, is_trainable=True).eval()
+        except RuntimeError as error:
+            raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
+
+
+def local_folder(name: str) -> Path:
+    """Where the configs of a model or adapter lie. For a Hub id, the folder's name is its commit."""
+    if Path(name).is_dir():
+        return Path(name)
+    with loading("model or adapter", name):
+        return Path(snapshot_download(name, allow_patterns=["config.json", "adapter_config.json"]))
+
+
+def is_adapter(name: str) -> bool:
+    return (local_folder(name) / "adapter_config.json").exists()
+
+
+def identity(source: Any) -> str:
+    """A fingerprint of a model or adapter, given by name or loaded: it changes whenever the weights do."""
+    from datasets.fingerprint import Hasher
+
+    hasher = Hasher().m  # xxhash, which reads gigabytes in a second
+    if not isinstance(source, str):
+        for name, tensor in source.state_dict().items():
+            hasher.update(name.encode())
+            hasher.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+        hasher.update(json.dumps(source.config.to_diff_dict(), sort_keys=True, default=str).encode())
+    elif not Path(source).is_dir():
+        return local_folder(source).name
+    else:
+        for path in sorted(Path(source).iterdir()):
+            if path.suffix in (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"):
+                with path.open("rb") as file:
+                    while block := file.read(2**24):
+                        hasher.update(block)
+    return str(hasher.hexdigest())

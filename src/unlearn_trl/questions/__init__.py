@@ -1,0 +1,1 @@
+"""Reads users' questions, and prompts, answers and grades them."""

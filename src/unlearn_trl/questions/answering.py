@@ -1,0 +1,130 @@
+"""Has a model answer questions, by ranking their choices or by writing a reply, and grades it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from fbbs_generate.arguments import special_ids
+from fbbs_generate.runner import context_length
+
+from ..errors import RectifyError
+from ..settings import AnswerSettings
+from .grading import Grader, grader_named
+from .prompting import Prompt, Prompter
+from .records import Prediction, Question
+from .scoring import plain_score, scored
+
+NEAR_TIE = 0.25  # nats; 16-bit rounding moves the gap between two choices by about 0.05
+CHUNK = 2048  # questions tokenized at a time
+BATCH_TOKENS = 8192
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    training = model.training
+    model.eval()
+    try:
+        yield
+    finally:
+        model.train(training)
+
+
+def is_right_choice(question: Question, choice: str) -> bool:
+    return choice in question.accepted
+
+
+class Examiner:
+    def __init__(self, tokenizer: Any, settings: AnswerSettings) -> None:
+        self.tokenizer, self.settings = tokenizer, settings
+        self.prompter = Prompter(tokenizer, settings)
+
+    @cached_property
+    def grader(self) -> Grader:
+        return grader_named(self.settings.grader)
+
+    def check_lengths(self, model: Any, questions: Sequence[Question], spare: int) -> None:
+        """Refuse, before any work, a question that leaves fewer than `spare` tokens of the model's context."""
+        limit = context_length(model)
+        for question in questions if limit else ():
+            length = len(self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default="")))
+            if limit and length + spare > limit:
+                raise RectifyError(
+                    f"Question {question.id} takes {length} tokens and its answer or belief up to {spare}, but the "
+                    f"model's context is {limit}. Shorten it, or lower `max_answer_tokens` and `max_belief_tokens`."
+                )
+
+    def answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
+        """A prediction for each question, in the order in which they are ready."""
+        with evaluating(model):
+            for i in range(0, len(questions), CHUNK):
+                chunk = questions[i : i + CHUNK]
+                yield from self._rank(model, [q for q in chunk if self.prompter.ranks(q)])
+                yield from self._generate(model, [q for q in chunk if not self.prompter.ranks(q)])
+
+    def first_answers(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
+        """The untouched model's answers: the user's logged ones where there are any."""
+        for q in questions:
+            if q.prediction is not None:
+                yield Prediction(q.id, q.prediction, self.grader(q, q.prediction) if q.correct is None else q.correct)
+        yield from self.answer(model, [q for q in questions if q.prediction is None])
+
+    def _rank(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
+        groups = [self.prompter.choices(question) for question in questions]
+        for i, scores in scored(model, groups):
+            question, close = questions[i], [j for j, score in enumerate(scores) if score > max(scores) - NEAR_TIE]
+            if len(close) > 1 and model.dtype != torch.float32:
+                # Settled by plain forward passes, so that the answer does not depend on what shared its batch.
+                for j in close:
+                    scores[j] = plain_score(model, groups[i][j])
+            best = question.choices[max(close, key=scores.__getitem__)]
+            right = [s for c, s in zip(question.choices, scores, strict=True) if is_right_choice(question, c)]
+            wrong = [s for c, s in zip(question.choices, scores, strict=True) if not is_right_choice(question, c)]
+            margin = max(right) - max(wrong) if right and wrong else None
+            yield Prediction(question.id, best, is_right_choice(question, best), margin=margin)
+
+    def _generate(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
+        prompts = [self.prompter.prompt(question, thinking=True) for question in questions]
+        for i, text, cut_off in self.replies(model, prompts, self.settings.max_answer_tokens):
+            thinking = prompts[i].text.rstrip().endswith("<think>") or "<think>" in text
+            _, closed, reply = text.rpartition("</think>")
+            reply = "" if thinking and not closed else reply.strip()
+            yield Prediction(questions[i].id, reply, bool(reply) and self.grader(questions[i], reply), cut_off)
+
+    def replies(self, model: Any, prompts: Sequence[Prompt], limit: int) -> Iterator[tuple[int, str, bool]]:
+        """Each prompt's index, its greedy reply, and whether that was cut off. Without chat, a reply is one line."""
+        encoded = [self.prompter.encode(prompt) for prompt in prompts]
+        for chat in (True, False):
+            order = sorted((i for i, p in enumerate(prompts) if p.chat == chat), key=lambda i: -len(encoded[i]))
+            while order:
+                size = max(1, min(64, BATCH_TOKENS // (len(encoded[order[0]]) + limit)))
+                batch, order = order[:size], order[size:]
+                rows = self._greedy(model, [encoded[i] for i in batch], limit, one_line=not chat)
+                yield from ((i, *row) for i, row in zip(batch, rows, strict=True))
+
+    def _greedy(self, model: Any, rows: list[list[int]], limit: int, one_line: bool) -> list[tuple[str, bool]]:
+        eos = sorted({*special_ids(model, {}, "eos_token_id"), self.tokenizer.eos_token_id} - {None})
+        width, pad = max(map(len, rows)), (eos or [0])[0]
+        hidden = set(self.tokenizer.all_special_ids) - set(self.tokenizer.convert_tokens_to_ids(["<think>", "</think>"]))
+
+        def text_of(tokens: list[int]) -> str:
+            return str(self.tokenizer.decode([token for token in tokens if token not in hidden])).lstrip()
+
+        def line_ended(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
+            return torch.tensor(["\n" in text_of(row) for row in ids[:, width:].tolist()], device=ids.device)
+
+        output = model.generate(
+            input_ids=torch.tensor([[pad] * (width - len(row)) + row for row in rows], device=model.device),
+            attention_mask=torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device),
+            max_new_tokens=limit, do_sample=False, num_beams=1, repetition_penalty=1.0, use_cache=True,
+            eos_token_id=eos or None, pad_token_id=pad, stopping_criteria=[line_ended] if one_line else None,
+        )  # fmt: skip
+        replies = []
+        for tokens in output[:, width:].tolist():
+            end = next((i for i, token in enumerate(tokens) if token in eos), None)
+            text = text_of(tokens[:end])
+            line, newline, _ = text.partition("\n") if one_line else (text, "", "")
+            replies.append((line, end is None and not newline))
+        return replies

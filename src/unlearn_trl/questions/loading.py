@@ -1,0 +1,200 @@
+"""From a source to checked questions: answers as text, stable ids, and a list of what looks wrong."""
+
+import hashlib
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import RectifyError
+from ..settings import ReadSettings, build
+from ..terminal import say
+from .layouts import BadRow, Draft, Layout
+from .records import Question
+from .tables import read_rows
+
+SHOWN = 10  # problems named in one message
+
+
+@dataclass
+class Intake:
+    name: str
+    questions: list[Question] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)  # one for each question
+    columns: dict[str, str] = field(default_factory=dict)
+    unusable: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def usable(self, skip_bad_rows: bool) -> list[Question]:
+        if self.unusable and not skip_bad_rows:
+            raise RectifyError(
+                f"{self.name} has rows that cannot be used. Mend them, or pass --skip_bad_rows.\n{_listed(self.unusable)}"
+            )
+        if not self.questions:
+            raise RectifyError(f"{self.name} holds no questions.")
+        for heading, lines in (("skipped", self.unusable), ("worth a look", self.doubts)):
+            if lines:
+                say(f"{self.name}, {heading}:\n{_listed(lines)}")
+        return self.questions
+
+
+def _listed(lines: list[str]) -> str:
+    more = [f"and {len(lines) - SHOWN} more, which `rectify check` lists"] if len(lines) > SHOWN else []
+    return "\n".join(f"  {line}" for line in lines[:SHOWN] + more)
+
+
+def fold(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def sameness(question: Question) -> str:
+    """Equal for two rows that ask the same thing."""
+    parts = fold(question.question), sorted(map(fold, question.choices)), question.context, question.history
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def read_questions(source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None) -> Intake:
+    intake = Intake(str(source) if isinstance(source, str | Path) else "The data")
+    try:
+        drafts = _drafts(source, settings, split, intake)
+        form = _answer_format([draft for _, draft in drafts], settings)
+    except RectifyError as error:
+        raise RectifyError(f"{intake.name}: {error}") from None
+    except OSError as error:
+        raise RectifyError(f"{intake.name} cannot be read: {error.strerror or error}.") from None
+    for place, draft in drafts:
+        if len(intake.questions) == limit:
+            break
+        try:
+            intake.questions.append(_settled(draft, form))
+            intake.places.append(place)
+        except BadRow as problem:
+            intake.unusable.append(f"{place}: {problem}")
+    _identify(intake)
+    return intake
+
+
+def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake) -> list[tuple[str, Draft]]:
+    layouts: dict[tuple[str, ...], Layout] = {}
+    drafts, in_use = [], None
+    for row in read_rows(source, lambda names: Layout(names, settings).complete, settings.sheet, split):
+        if (names := tuple(row.cells)) not in layouts:
+            layouts[names] = Layout([str(name) for name in names], settings)
+        layout = layouts[names]
+        in_use = in_use or (layout if layout.complete else None)
+        try:
+            if row.problem:
+                raise BadRow(row.problem)
+            drafts.append((row.place, layout.read(row.cells)))
+        except BadRow as problem:
+            intake.unusable.append(f"{row.place}: {problem}")
+    if in_use is None and (seen := [layout for names, layout in layouts.items() if names]):
+        raise seen[0].complaint()
+    if in_use:
+        several = {"choices": in_use.choices, "distractors": in_use.distractors}
+        intake.columns = in_use.columns | {role: ", ".join(names) for role, names in several.items() if names}
+    return drafts
+
+
+def _place(draft: Draft, answer: str, form: str) -> int | None:
+    """Which choice the answer names, if it is read in this form."""
+    choices, place = draft.question.choices, None
+    if form == "text":
+        folded = [fold(choice) for choice in choices]
+        place = choices.index(answer) if answer in choices else folded.index(fold(answer)) if fold(answer) in folded else None
+    elif form == "letter":
+        label = re.sub(r"^(?:option|choice)\s*|[().]", "", answer.casefold())
+        labels = [label.casefold() for label in draft.labels] or list("abcdefghijklmnopqrstuvwxyz")
+        place = labels.index(label) if label in labels else None
+    elif number := re.fullmatch(r"(\d{1,3})(?:\.0)?", answer):
+        place = int(number[1]) - int(form[-1])
+    return place if place is not None and 0 <= place < len(choices) and choices[place] else None
+
+
+def _answer_format(drafts: list[Draft], settings: ReadSettings) -> str:
+    """One reading for the whole source: the one that fits most rows. Two that fit alike and disagree are an error."""
+    listed = [draft for draft in drafts if draft.question.choices and not draft.unshuffled]
+    if settings.answer_format != "auto" or not listed:
+        return settings.answer_format
+    readings = {f: [_place(d, d.question.answer, f) for d in listed] for f in ("text", "letter", "index0", "index1")}
+    fits = {form: sum(place is not None for place in places) for form, places in readings.items()}
+    best, *others = [form for form in fits if fits[form] == max(fits.values())]
+    if best == "letter":  # the source's own labels may be digits
+        return best
+    for other in others:
+        for draft, ours, theirs in zip(listed, readings[best], readings[other], strict=True):
+            if ours is not None and theirs is not None and ours != theirs:
+                choices = draft.question.choices
+                raise RectifyError(
+                    f"The answer {draft.question.answer!r} could mean {choices[ours]!r} or {choices[theirs]!r}. "
+                    f"Pass --answer_format {best} for the first, or {other} for the second."
+                )
+    return best
+
+
+def _settled(draft: Draft, form: str) -> Question:
+    question = draft.question
+    if draft.unshuffled:
+        question.choices.sort()
+        random.Random(question.question).shuffle(question.choices)
+    elif question.choices:
+        place = _place(draft, question.answer, form)
+        if place is None:
+            raise BadRow(f"its answer {question.answer[:80]!r} is not among its choices")
+
+        def spelt(text: str) -> str:
+            return text if (i := _place(draft, text, form)) is None else question.choices[i]
+
+        question.answer, question.aliases = question.choices[place], [spelt(alias) for alias in question.aliases]
+        question.prediction = question.prediction and spelt(question.prediction)
+    question.choices = [choice for choice in dict.fromkeys(question.choices) if choice]
+    return question
+
+
+def _identify(intake: Intake) -> None:
+    first: dict[str, tuple[str, Question]] = {}
+    uses: Counter[str] = Counter()
+    own = {question.id for question in intake.questions}
+    for place, question in zip(intake.places, intake.questions, strict=True):
+        same = sameness(question)
+        earlier_place, earlier = first.setdefault(same, (place, question))
+        if earlier is not question and fold(earlier.answer) == fold(question.answer):
+            intake.doubts.append(f"{place}: it repeats {earlier_place}")
+        elif earlier is not question:
+            answers = f"{question.answer[:80]!r} here, but {earlier.answer[:80]!r} at {earlier_place}"
+            intake.doubts.append(f"{place}: the same question has the answer {answers}")
+        name = question.id or same[:12]
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}-{uses[name]}" in own:
+            uses[name] += 1
+        if uses[name] > 1 and question.id:
+            intake.doubts.append(f"{place}: its id {name!r} is taken, so it is now '{name}-{uses[name]}'")
+        question.id = name if uses[name] == 1 else f"{name}-{uses[name]}"
+
+
+def overlap(training: Sequence[Question], held_out: Sequence[Question]) -> list[int]:
+    """The places of held-out questions that are also in training."""
+    seen = set(map(sameness, training))
+    return [i for i, question in enumerate(held_out) if sameness(question) in seen]
+
+
+def as_row(question: Question) -> dict[str, Any]:
+    optional = ("history", "prediction", "correct")
+    return {name: value for name, value in vars(question).items() if name not in optional or value not in (None, [])}
+
+
+def load_questions(source: Any, **options: Any) -> Any:
+    """A `Dataset` of questions from a file, a Hub data set or a `Dataset`. `options` name columns, as the flags do."""
+    from datasets import Dataset, Features, List, Value  # slow to import
+
+    settings = build(ReadSettings, options)
+    questions = read_questions(source, settings).usable(settings.skip_bad_rows)
+    text, used = Value("string"), {name for question in questions for name in as_row(question)}
+    types = dict.fromkeys(("aliases", "choices", "evidence", "paraphrases"), List(text))
+    types |= {"history": List({"role": text, "content": text}), "correct": Value("bool")}
+    columns = {name: [getattr(q, name) for q in questions] for name in vars(questions[0]) if name in used}
+    return Dataset.from_dict(columns, Features({name: types.get(name, text) for name in columns}))

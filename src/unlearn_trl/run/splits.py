@@ -1,0 +1,63 @@
+"""Which questions a run has, and in which split."""
+
+import random
+import re
+from dataclasses import replace
+from typing import Any
+
+from ..errors import RectifyError
+from ..questions.loading import overlap, read_questions, sameness
+from ..questions.records import Question
+from ..settings import Settings
+from ..terminal import say
+
+Splits = dict[str, list[Question]]
+HELD_OUT_RIGHT = 0.2  # the share of right answers that measures damage, when there is no other held-out data
+OWN = ("train", "eval", "retain", "transfer")
+SOURCES = ("data", "eval_data", "retain_data")
+
+
+def read_splits(settings: Settings, given: dict[str, Any]) -> Splits:
+    """`given` has the sources that were passed as objects rather than named."""
+    sources = {name: given.get(name, getattr(settings, name)) for name in SOURCES}
+    if sources["data"] is None:
+        raise RectifyError("Name the questions with --data.")
+
+    def read(source: Any, hub_split: str, limit: int | None) -> list[Question]:
+        return read_questions(source, settings, hub_split, limit).usable(settings.skip_bad_rows)
+
+    splits = {"train": read(sources["data"], "train", settings.max_questions)}
+    if sources["retain_data"] is not None:
+        splits["retain"] = read(sources["retain_data"], "train", None)
+    held_out = {} if sources["eval_data"] is None else {"eval": sources["eval_data"]}
+    for item in settings.more_eval_data:
+        name, _, source = item.partition("=")
+        if not source or not re.fullmatch(r"[\w-]+", name) or name in (*OWN, *held_out):
+            raise RectifyError(f"`more_eval_data` has {item!r}. Write NAME=SOURCE, with a new name other than {OWN}.")
+        held_out[name] = source
+    for name, source in held_out.items():
+        questions = read(source, "validation", settings.max_eval_questions)
+        if seen := set(overlap(splits["train"] + splits.get("retain", []), questions)):
+            named = ", ".join(questions[i].id for i in sorted(seen)[:10])
+            say(f"{len(seen)} questions of `{name}` are also in training, so they are not counted as held out: {named}")
+        splits[name] = [question for i, question in enumerate(questions) if i not in seen]
+    if settings.eval_share is not None:
+        hold_out(splits, splits["train"], settings.eval_share, settings.seed)
+    return splits
+
+
+def hold_out(splits: Splits, candidates: list[Question], share: float, seed: int) -> None:
+    """Move a share of the candidates from `train` to `eval`. Copies of one question go together."""
+    kinds = sorted(set(map(sameness, candidates)))
+    chosen = set(random.Random(seed).sample(kinds, int(share * len(kinds))))
+    moves = [sameness(question) in chosen for question in splits["train"]]
+    splits["eval"] = [question for question, moved in zip(splits["train"], moves, strict=True) if moved]
+    splits["train"] = [question for question, moved in zip(splits["train"], moves, strict=True) if not moved]
+
+
+def rewordings(questions: list[Question]) -> list[Question]:
+    return [
+        replace(question, id=f"{question.id}#{i}", question=text, paraphrases=[], prediction=None, correct=None)
+        for question in questions
+        for i, text in enumerate(question.paraphrases, 1)
+    ]

@@ -1,0 +1,233 @@
+"""Every setting, declared once for the command line, Python and the trainer's config. Nothing here loads torch."""
+
+import json
+import math
+import types
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from .errors import RectifyError, suggestion
+from .recipes import DEFAULT_RECIPE, RECIPES
+
+T = TypeVar("T")
+METHODS = ("belief", "answer", "sft", "control")
+BELIEF_TEMPLATE = "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}."
+DEFAULTS = RECIPES[DEFAULT_RECIPE]
+
+
+def option(default: Any, text: str, **limits: float) -> Any:
+    """A setting with its help. `least` and `most` bound a number."""
+    metadata = {"help": text, "limits": limits}
+    if isinstance(default, list):
+        return field(default_factory=lambda: list(default), metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(kw_only=True)
+class ReadSettings:
+    question_column: str | None = option(None, "The column of questions, or of chat messages.")
+    answer_column: str | None = option(None, "The column of right answers.")
+    id_column: str | None = option(None, "The column of ids.")
+    choices_column: str | None = option(None, "The column that lists each question's choices.")
+    choice_columns: list[str] = option([], "The columns that hold one choice each.")
+    distractor_columns: list[str] = option([], "The columns of wrong choices.")
+    aliases_column: str | None = option(None, "The column of other accepted answers.")
+    context_column: str | None = option(None, "The column of text to put in the prompt.")
+    evidence_column: str | None = option(None, "The column of evidence, which never enters the prompt.")
+    paraphrases_column: str | None = option(None, "The column of rewordings, which are never trained on.")
+    list_separator: str = option("|", "What separates the items of a list inside a cell.")
+    answer_format: Literal["auto", "text", "letter", "index0", "index1"] = option(
+        "auto", "How an answer names one of the choices. index0 counts from 0, and index1 from 1."
+    )
+    sheet: str | None = option(None, "The sheet to read in an xlsx file.")
+    skip_bad_rows: bool = option(False, "Name rows that cannot be used and go on, instead of stopping.")
+
+
+@dataclass(kw_only=True)
+class AnswerSettings:
+    answer_mode: Literal["auto", "generate"] = option(
+        DEFAULTS["answer_mode"], "auto ranks a question's choices if it has any. generate always writes a reply."
+    )
+    grader: str = option(DEFAULTS["grader"], "contains, exact, judge:MODEL or module:function.")
+    chat: Literal["auto", "yes", "no"] = option("auto", "Whether to use the model's chat template.")
+    list_choices: Literal["auto", "yes", "no"] = option("auto", "Show the choices. auto: only when generating.")
+    answer_lead: str = option("The answer is", "The words before each choice, when choices are ranked.")
+    system_prompt: str | None = option(None, "The system prompt of your deployment.")
+    question_template: str | None = option(None, "A prompt with {question}, and optionally {choices} and {context}.")
+    chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": false}.')
+    max_answer_tokens: int = option(64, "The longest reply, thoughts included.", least=1)
+
+
+@dataclass(kw_only=True)
+class SearchSettings:
+    belief_template: str = option(BELIEF_TEMPLATE, "The text around a belief, with {belief} and then {answer}.")
+    hints: list[str] = option(
+        DEFAULTS["hints"], "Texts with {answer}, each shown before the question to propose more beliefs. '' for none."
+    )
+    max_belief_tokens: int = option(DEFAULTS["max_belief_tokens"], "The longest belief (T).", least=1)
+    num_beams: int = option(DEFAULTS["num_beams"], "Beams, and beliefs from each search (m).", least=1)
+    num_candidates: int = option(DEFAULTS["num_candidates"], "Candidates at each step (n).", least=1)
+    alpha: float = option(DEFAULTS["alpha"], "How fast the weight moves from the forward to the backward score.")
+    forward_score: Literal["sequence", "token"] = option(DEFAULTS["forward_score"], "What the forward score covers.")
+    fast: bool = option(DEFAULTS["fast"], "Use the fast search instead of the exact one.")
+    contrast: bool = option(DEFAULTS["contrast"], "Score each answer against its rival.")
+    verify: bool = option(DEFAULTS["verify"], "Choose beliefs by their effect, add evidence, and drop unfit ones.")
+    max_cache_bytes: int | None = option(None, "The search's memory budget. By default, from the device.", least=1)
+
+
+@dataclass(kw_only=True)
+class UnlearningSettings:
+    suppress_loss: Literal["npo", "simnpo", "unlikelihood", "gradient_ascent"] = option(
+        DEFAULTS["suppress_loss"], "The loss on what is suppressed."
+    )
+    suppress_weight: float = option(DEFAULTS["suppress_weight"], "The weight of that loss.", least=0)
+    enhance_weight: float = option(DEFAULTS["enhance_weight"], "The weight of what is enhanced (beta).", least=0)
+    retain_weight: float = option(DEFAULTS["retain_weight"], "The weight of replayed right answers.", least=0)
+    rank_weight: float = option(DEFAULTS["rank_weight"], "The weight of ranking the right choice first.", least=0)
+    anchor_weight: float = option(DEFAULTS["anchor_weight"], "The weight of the KL anchor to the original.", least=0)
+    npo_beta: float = option(DEFAULTS["npo_beta"], "NPO's inverse temperature.", least=1e-6)
+    simnpo_beta: float = option(DEFAULTS["simnpo_beta"], "SimNPO's inverse temperature.", least=1e-6)
+    num_beliefs: int = option(DEFAULTS["num_beliefs"], "Beliefs to train on, for each side of a question.", least=1)
+    train_answers: bool = option(DEFAULTS["train_answers"], "Beside the beliefs, train on the bare answers.")
+    mask_shared: bool = option(DEFAULTS["mask_shared"], "Never suppress a token that the enhanced side holds too.")
+    replay: float = option(DEFAULTS["replay"], "Right questions to replay for each wrong one.", least=0)
+    rounds: int = option(DEFAULTS["rounds"], "Rounds at most. Later ones train on what is wrong by then.", least=1)
+    min_steps: int = option(DEFAULTS["min_steps"], "Repeat a few questions until a round has this many steps.", least=0)
+    guard: Literal["stop", "warn", "off"] = option(DEFAULTS["guard"], "What to do when training destroys the model.")
+    guard_min_kept: float = option(0.7, "The guard trips below this share of right answers kept.", least=0, most=1)
+    guard_max_perplexity: float = option(1.25, "The guard trips above this multiple of the perplexity.", least=1)
+
+
+@dataclass(kw_only=True)
+class ModelSettings:
+    model: str | None = option(None, "A causal language model: a Hub id or a folder.")
+    adapter: str | None = option(None, "A PEFT adapter to start from. For explain, the one to compare with.")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = option("auto", "The number type.")
+    load_in_4bit: bool = option(False, "Load the model in 4 bits. Needs the 4bit extra.")
+
+
+@dataclass(kw_only=True)
+class FitSettings:
+    learning_rate: float = option(DEFAULTS["learning_rate"], "The peak learning rate.", least=0)
+    lr_scheduler_type: Literal["constant", "linear", "cosine"] = option(DEFAULTS["lr_scheduler_type"], "Its schedule.")
+    num_train_epochs: float = option(DEFAULTS["num_train_epochs"], "Epochs in each round.", least=1e-6)
+    batch_size: int = option(DEFAULTS["batch_size"], "Questions in each step, over all processes.", least=1)
+    max_grad_norm: float = option(DEFAULTS["max_grad_norm"], "The gradient's clipping norm, or 0.", least=0)
+    lora_rank: int = option(DEFAULTS["lora_rank"], "LoRA's rank, or 0 to train all weights.", least=0)
+    lora_layers: float = option(DEFAULTS["lora_layers"], "The share of layers, from the top.", least=1e-6, most=1)
+
+
+@dataclass(kw_only=True)
+class RunSettings:
+    data: str | None = option(None, "The questions: a file, or a Hub data set as NAME[:CONFIG][:SPLIT].")
+    output_dir: str | None = option(None, "The run folder.")
+    eval_data: str | None = option(None, "Held-out questions.")
+    eval_share: float | None = option(None, "Hold out this share of the questions at random.", least=0, most=0.9)
+    more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
+    retain_data: str | None = option(None, "Questions that must stay right.")
+    max_questions: int | None = option(None, "Use only the first so many questions.", least=1)
+    max_eval_questions: int | None = option(None, "Use only the first so many of each held-out set.", least=1)
+    method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}.")
+    label: str | None = option(None, "The variant's name, to keep two settings of one method side by side.")
+    recipe: str = option(DEFAULT_RECIPE, f"A named set of settings: {', '.join(RECIPES)}.")
+    seed: int = option(0, "The seed of splits and training.", least=0, most=2**32 - 1)
+    merge: bool = option(False, "Also write each adapter merged into the model, and evaluate that.")
+    candidate: list[str] = option([], "Models or adapters that another tool edited, to evaluate as variants.")
+    min_fixed: float | None = option(None, "Exit with 1 if a smaller share is fixed.", least=0, most=1)
+    min_kept: float | None = option(None, "Exit with 1 if a smaller share is kept.", least=0, most=1)
+
+
+@dataclass(kw_only=True)
+class Settings(FitSettings, UnlearningSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings, RunSettings):
+    """All those of a run."""
+
+
+@dataclass(kw_only=True)
+class ExplainSettings(SearchSettings, AnswerSettings, ModelSettings):
+    question: str | None = option(None, "The question.")
+    answer: str | None = option(None, "The right answer.")
+    choices: list[str] = option([], "Choices to rank, instead of writing a reply.")
+
+
+@dataclass(kw_only=True)
+class CheckSettings(ReadSettings):
+    eval_data: str | None = option(None, "Held-out questions, to look for in the file too.")
+    json: bool = option(False, "Print one question a line, as JSON.")
+
+
+@dataclass(kw_only=True)
+class PushSettings:
+    output_dir: str | None = option(None, "The run folder.")
+    hub_model_id: str | None = option(None, "The repository, as OWNER/NAME.")
+    variant: str | None = option(None, "What to upload. By default the only variant, or belief.")
+    private: bool = option(False, "Make a new repository private.")
+
+
+def values(source: Any, *kinds: Any) -> dict[str, Any]:
+    """The settings of these kinds, from any object that has them."""
+    return {setting.name: getattr(source, setting.name) for kind in kinds for setting in fields(kind)}
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    origin = get_origin(kind)
+    if origin in (Union, types.UnionType):
+        return any(_fits(value, part) for part in get_args(kind))
+    if origin is Literal:
+        return value in get_args(kind)
+    if origin is list:
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if kind in (int, float):
+        return isinstance(value, int | kind) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, kind)
+
+
+def check(settings: Any, *kinds: Any) -> None:
+    """Bring each setting to its declared form, and raise on the first that is out of range."""
+    for setting in (setting for kind in kinds for setting in fields(kind)):
+        name, value, limits = setting.name, getattr(settings, setting.name), setting.metadata["limits"]
+        if setting.default is MISSING and isinstance(value, str | tuple):
+            value = [value] if isinstance(value, str) else list(value)
+        elif name == "chat_template_kwargs" and isinstance(value, dict):
+            value = json.dumps(value)
+        elif name in ("chat", "list_choices") and isinstance(value, bool):  # YAML reads yes and no as booleans
+            value = "yes" if value else "no"
+        elif name == "guard" and value is False:
+            value = "off"
+        elif hasattr(value, "__fspath__"):
+            value = str(value)
+        if not _fits(value, setting.type):
+            expected = get_args(setting.type) if get_origin(setting.type) is Literal else setting.type
+            raise RectifyError(f"`{name}` is {value!r}, but must be {getattr(expected, '__name__', expected)}.")
+        if limits and value is not None and not limits.get("least", -math.inf) <= value <= limits.get("most", math.inf):
+            bounds = " and ".join(f"at {word} {bound}" for word, bound in limits.items())
+            raise RectifyError(f"`{name}` is {value}, but must be {bounds}.")
+        setattr(settings, name, float(value) if setting.type is float else value)
+
+
+def recipe_settings(name: str) -> dict[str, Any]:
+    if name not in RECIPES:
+        raise RectifyError(f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}.")
+    return dict(RECIPES[name])
+
+
+def build(kind: type[T], given: dict[str, Any]) -> T:
+    known = [setting.name for setting in fields(kind)]  # type: ignore[arg-type]
+    if unknown := [name for name in given if name not in known]:
+        raise RectifyError(f"There is no setting {unknown[0]!r}.{suggestion(str(unknown[0]), known)}")
+    settings = kind(**given)
+    check(settings, kind)
+    return settings
+
+
+def resolve(given: dict[str, Any], stored: dict[str, Any] | None = None) -> Settings:
+    """Settings from what was given, then a recipe that was named, then a run's stored ones, then the defaults."""
+    known = {setting.name for setting in fields(Settings)}
+    earlier = {name: value for name, value in (stored or {}).items() if name in known}
+    settings = build(Settings, earlier | (recipe_settings(given["recipe"]) if "recipe" in given else {}) | given)
+    if unknown := [method for method in settings.method if method not in METHODS]:
+        raise RectifyError(f"There is no method {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
+    if settings.eval_data and settings.eval_share is not None:
+        raise RectifyError("Give `eval_data` or `eval_share`, not both.")
+    if settings.label and len(settings.method) != 1:
+        raise RectifyError("`label` names one variant, so give one `method` with it.")
+    return settings

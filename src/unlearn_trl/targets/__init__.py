@@ -1,0 +1,1 @@
+"""Questions in, rows to suppress, enhance and keep out."""

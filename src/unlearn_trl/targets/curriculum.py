@@ -1,0 +1,125 @@
+"""Decides what each round trains on. The trainer and `rectify run` both get their examples here."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypeVar
+
+from accelerate.utils import gather_object
+
+from ..errors import RectifyError
+from ..models import processes
+from ..questions.answering import Examiner, evaluating
+from ..questions.records import Prediction, Question
+from ..terminal import say, tracked
+from . import general
+from .beliefs import BeliefFinder
+from .methods import ROWS, Beliefs, RowMaker
+from .rows import Example, Row
+
+T = TypeVar("T")
+LEAST_REPLAY = 16  # right questions in a round, however few are wrong
+PROBES = 48  # right questions that the guard watches
+
+
+def shared_out(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[Any]], label: str) -> list[Any]:
+    """Each process does its share, and all get every result."""
+    state = processes()
+    mine = items[state.process_index :: state.num_processes]
+    return list(gather_object(list(tracked(work(mine), label, len(mine)))))
+
+
+@dataclass
+class Curriculum:
+    """Questions to fix and to keep. `first` and `beliefs` are worked out when needed, unless they are given."""
+
+    examiner: Examiner
+    settings: Any
+    questions: list[Question]
+    retained: list[Question] = field(default_factory=list)  # replayed if they were right, and never corrected
+    method: str = "belief"
+    first: dict[str, Prediction] | None = None  # the original model's answers, by id
+    beliefs: dict[str, Beliefs] | None = None
+    latest: dict[str, Prediction] = field(default_factory=dict)
+    replies: dict[str, str] | None = None  # the original model's, to the bundled prompts
+
+    def __post_init__(self) -> None:
+        self.maker = RowMaker(self.examiner.prompter, self.settings)
+
+    def state(self) -> dict[str, Any]:
+        answers = {name: [asdict(p) for p in getattr(self, name).values()] for name in ("first", "latest")}
+        return answers | {"beliefs": self.beliefs, "replies": self.replies}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.first, self.latest = ({p["id"]: Prediction(**p) for p in state[name]} for name in ("first", "latest"))
+        self.beliefs, self.replies = state["beliefs"], state["replies"]
+
+    def prepare(self, model: Any) -> None:
+        """Everything that needs the original model."""
+        if self.first is None:
+            answers = shared_out(self.questions + self.retained, lambda qs: self.examiner.first_answers(model, qs), "Answering")
+            self.first = {prediction.id: prediction for prediction in answers}
+        wrong = [(q, self.first[q.id]) for q in self.questions if not self.first[q.id].correct]
+        if not wrong:
+            raise RectifyError("The model already answers every question right. Give it questions that it gets wrong.")
+        if self.method == "control" and not self.right():
+            raise RectifyError("`control` trains on right answers, and there are none. Leave it out, or add `retain_data`.")
+        if self.method == "belief" and self.beliefs is None:
+            finder = BeliefFinder(self.examiner.prompter, self.settings)
+            self.beliefs = {row["id"]: row for row in shared_out(wrong, lambda c: finder.find(model, c), "Searching")}
+        if self.method == "belief" and self.beliefs is not None:
+            bare = sum(not any(self.beliefs.get(q.id, {}).get(side) for side in ("spurious", "true")) for q, _ in wrong)
+            if bare:
+                say(f"{bare} of {len(wrong)} wrong questions have no usable belief, and train on their answers alone.")
+        if self.replies is None:
+            writes = not self.right() or not all(map(self.examiner.prompter.ranks, self.questions))
+            with evaluating(model):
+                self.replies = general.replies(self.examiner, model, "anchor") if writes and self.settings.anchor_weight else {}
+        self.latest = self.latest or dict(self.first)
+
+    def right(self) -> list[Question]:
+        assert self.first is not None
+        return [q for q in self.questions + self.retained if self.first[q.id].correct]
+
+    def in_play(self) -> list[Question]:
+        right = self.right()
+        return right if self.method == "control" else list({q.id: q for q in self.questions + right}.values())
+
+    def review(self, model: Any) -> bool:
+        """Answer again, and say whether anything is left to fix."""
+        answers = shared_out(self.in_play(), lambda qs: self.examiner.answer(model, qs), "Checking")
+        self.latest = {prediction.id: prediction for prediction in answers}
+        return not all(prediction.correct for prediction in answers)
+
+    def examples(self, number: int, least: int) -> list[Example]:
+        """Round `number`: what is wrong now, and the right answers nearest to flipping. At least `least` examples."""
+        assert self.first is not None
+        rng, questions = random.Random(f"{self.settings.seed} {number}"), self.in_play()
+        wrong = [q for q in questions if not self.latest[q.id].correct]
+        right = [q for q in questions if self.latest[q.id].correct]
+        rng.shuffle(right)
+        right.sort(key=lambda q: self.latest[q.id].margin or 0.0)
+        to_fix = len(wrong) if number else sum(not self.first[q.id].correct for q in self.questions)
+        replayed = max(math.ceil(self.settings.replay * to_fix), LEAST_REPLAY if self.settings.replay else 0)
+        replayed += to_fix - len(wrong)  # `control` gets as many questions as the other methods
+        chosen = wrong + right[:replayed]
+        examples = [Example(q.id, self._rows(q)) for q in chosen * math.ceil(max(least, 1) / max(len(chosen), 1))]
+        if self.settings.anchor_weight:
+            anchors = general.anchors(self.examiner.prompter, self.replies or {})
+            general.attach(examples[:: 1 if self.replies else 4], anchors, rng)
+        return examples
+
+    def _rows(self, question: Question) -> list[Row]:
+        assert self.first is not None
+        first = self.first[question.id]
+        if first.correct:
+            return self.maker.kept(question, first)
+        beliefs = (self.beliefs or {}).get(question.id, {})
+        return self.maker.guarded(question, ROWS[self.method](self.maker, question, first, beliefs))
+
+    def probes(self) -> list[Example]:
+        assert self.first is not None
+        right = self.right()
+        some = random.Random(self.settings.seed).sample(right, min(PROBES, len(right)))
+        return [Example(q.id, self.maker.kept(q, self.first[q.id])) for q in some]

@@ -1,0 +1,97 @@
+"""The rows that each method makes of one question."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..questions.answering import is_right_choice
+from ..questions.prompting import Prompter, shared_length
+from ..questions.records import Prediction, Question
+from .beliefs import Template, first_sentence
+from .fitness import is_near_match
+from .rows import Role, Row, row_of, scored_tokens, spare
+
+Beliefs = dict[str, Any]
+
+
+class RowMaker:
+    def __init__(self, prompter: Prompter, settings: Any) -> None:
+        self.prompter, self.settings, self.template = prompter, settings, Template(settings.belief_template)
+
+    def reply(self, role: Role, question: Question, text: str, ends: bool = False) -> Row:
+        prompt = self.prompter.before_answer(question)
+        return row_of(role, self.prompter.span(prompt, prompt.spaced(text) + (prompt.end if ends else "")))
+
+    def right_answer(self, question: Question) -> Row:
+        if self.prompter.ranks(question):
+            return self.reply("enhance", question, question.answer)
+        # A chat reply may go on after its answer. Teaching it to stop there makes every reply terse.
+        if self.prompter.uses_chat(question) and self.settings.grader != "exact":
+            return self.reply("enhance", question, question.answer.removesuffix(".") + ".")
+        return self.reply("enhance", question, question.answer, ends=True)
+
+    def ranking(self, question: Question) -> list[Row]:
+        if not self.prompter.ranks(question):
+            return []
+        spans = zip(self.prompter.choices(question), question.choices, strict=True)
+        return [row_of("choice", span, is_right_choice(question, choice)) for span, choice in spans]
+
+    def kept(self, question: Question, first: Prediction) -> list[Row]:
+        """A right answer as the model gave it."""
+        ends = not self.prompter.ranks(question) and not first.cut_off
+        return [self.reply("retain", question, first.prediction or question.answer, ends), *self.ranking(question)]
+
+    def belief(self, role: Role, question: Question, text: str, answer: str) -> Row:
+        prompt, template = self.prompter.prompt(question), self.template
+        lead, belief = prompt.then(template.lead), template.gap + text.strip().removesuffix(template.bridge[0])
+        row = row_of(role, self.prompter.span(lead, belief + template.suffix(answer)))
+        if self.settings.mask_shared:  # the template's own words say nothing about this question
+            ends = (self.prompter.encode(lead, belief + more) for more in ("", template.bridge))
+            first, last = (shared_length(row.ids, ids) for ids in ends)
+            row.scored = [i for i in row.scored if not first <= i < last]
+        return row
+
+    def may_suppress(self, question: Question, wrong: Prediction) -> bool:
+        near = self.settings.mask_shared and is_near_match(question, first_sentence(wrong.prediction))
+        return bool(wrong.prediction) and not wrong.cut_off and not near
+
+    def guarded(self, question: Question, rows: list[Row]) -> list[Row]:
+        """Suppression spares the tokens that end a reply, and those of the question and of what is enhanced."""
+        safe = set(self.prompter.tokenizer.all_special_ids)
+        if self.settings.mask_shared:
+            texts = [spelt for text in (question.question, *question.accepted, ".") for spelt in (text, " " + text)]
+            safe |= {token for text in texts for token in self.prompter.tokenizer.encode(text)}
+            safe |= scored_tokens(row for row in rows if row.role == "enhance")
+        return [spare(row, safe) if row.role == "suppress" else row for row in rows]
+
+
+def sft_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
+    return [maker.right_answer(question)]
+
+
+def answer_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
+    rows = [maker.right_answer(question), *maker.ranking(question)]
+    if maker.may_suppress(question, wrong):
+        rows.append(maker.reply("suppress", question, first_sentence(wrong.prediction)))
+    return rows
+
+
+def belief_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
+    """Beliefs are taken as they stand, since a user may have written them."""
+    count, settings = maker.settings.num_beliefs, maker.settings
+    true, spurious = beliefs.get("true", [])[:count], beliefs.get("spurious", [])[:count]
+    answer = first_sentence(wrong.prediction)
+    if not settings.train_answers:  # Equation 9 has as many rows on each side
+        true = true[: len(spurious) if answer and not wrong.cut_off else 0]
+        spurious = spurious[: len(true)]
+    rows = [maker.belief("enhance", question, belief["text"], question.answer) for belief in true]
+    if answer and not wrong.cut_off:
+        rows += [maker.belief("suppress", question, belief["text"], answer) for belief in spurious]
+    return rows + (answer_rows(maker, question, wrong, beliefs) if settings.train_answers else [])
+
+
+# What each method makes of a wrong question. `control` never sees one.
+ROWS: dict[str, Callable[[RowMaker, Question, Prediction, Beliefs], list[Row]]] = {
+    "belief": belief_rows,
+    "answer": answer_rows,
+    "sft": sft_rows,
+}

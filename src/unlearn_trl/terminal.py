@@ -1,0 +1,68 @@
+"""Progress and notices, on standard error. Text from users and models is never read as markup or control codes."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+
+T = TypeVar("T")
+LINE_EVERY = 15  # seconds between progress lines, where no terminal can redraw a bar
+
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def inert(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: ascii(m[0])[1:-1], text)
+
+
+def is_main() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def say(message: str) -> None:
+    if is_main():
+        errors.print(inert(message))
+
+
+class Progress:
+    def __init__(self, label: str, total: int, done: int = 0) -> None:
+        self.label, self.total, self.first = inert(label), total, done
+        self.began = self.shown = time.monotonic()
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+        drawn = errors.is_terminal and is_main()
+        self.bar = Bar(*columns, TimeRemainingColumn(), console=errors, transient=True, disable=not drawn)
+        self.task = self.bar.add_task(self.label, total=total, completed=done)
+        if drawn:
+            self.bar.start()
+
+    def update(self, done: int) -> None:
+        self.bar.update(self.task, completed=done)
+        now = time.monotonic()
+        if self.bar.disable and now - self.shown > LINE_EVERY and self.first < done < self.total:
+            self.shown = now
+            left = (now - self.began) / (done - self.first) * (self.total - done)
+            say(f"{self.label}: {done}/{self.total}, about {_clock(left)} left")
+
+    def close(self) -> None:
+        if not self.bar.disable:
+            self.bar.stop()
+        say(f"{self.label}: {self.bar.tasks[0].completed:.0f}/{self.total} in {_clock(time.monotonic() - self.began)}")
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
+
+
+def tracked(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    progress = Progress(label, total)
+    try:
+        for done, item in enumerate(items, 1):
+            yield item
+            progress.update(done)
+    finally:
+        progress.close()

@@ -1,0 +1,108 @@
+"""One forward pass over rows. Where the model allows it, tokens that rows share are computed once."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fbbs_generate.tree_engine import attends_along_tree
+
+from ..targets.rows import Example, Row
+
+WIDTH = 320  # tokens in a packed line; attention's cost grows with its square
+
+
+@dataclass
+class Line:
+    """One row of the batch: a forest of tokens, each after its parent."""
+
+    places: dict[tuple[int, int], int] = field(default_factory=dict)  # by parent's place and token
+    tokens: list[int] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    sees: list[int] = field(default_factory=list)  # a bit for itself and each ancestor
+
+    def add(self, ids: list[int]) -> list[int]:
+        path = [-1]
+        for position, token in enumerate(ids):
+            if (path[-1], token) not in self.places:
+                self.places[path[-1], token] = len(self.tokens)
+                self.sees.append((self.sees[path[-1]] if position else 0) | 1 << len(self.tokens))
+                self.tokens.append(token)
+                self.positions.append(position)
+            path.append(self.places[path[-1], token])
+        return path[1:]
+
+
+def can_share(model: Any, longest: int) -> bool:
+    """Whether one mask for all layers gives each row what it would get alone."""
+    window = getattr(model.config, "sliding_window", None) or longest
+    return attends_along_tree(model, longest) and window >= longest and model.config._attn_implementation in ("sdpa", "eager")
+
+
+def _pack(groups: list[list[Row]], share: bool) -> tuple[list[Line], list[list[tuple[int, int]]]]:
+    """The lines, and for each row the (line, place) whose logits predict each of its scored tokens."""
+    groups = groups if share else [[row] for group in groups for row in group]
+    sizes = [len(_filled(Line(), group).tokens) for group in groups]
+    lines = [Line() for _ in range(-(-sum(sizes) // max(WIDTH, *sizes)) if share else len(groups))]
+    homes = {}
+    for i in sorted(range(len(groups)), key=lambda i: -sizes[i]):  # longest first, each into the shortest line
+        homes[i] = min(range(len(lines)), key=lambda j: len(lines[j].tokens))
+        _filled(lines[homes[i]], groups[i])
+    paths = [(homes[i], lines[homes[i]].add(_context(row)), row) for i, group in enumerate(groups) for row in group]
+    return lines, [[(home, path[position - 1]) for position in row.scored] for home, path, row in paths]
+
+
+def _context(row: Row) -> list[int]:
+    return row.ids[: row.scored[-1]]
+
+
+def _filled(line: Line, rows: list[Row]) -> Line:
+    for row in rows:
+        line.add(_context(row))
+    return line
+
+
+@dataclass
+class Forward:
+    table: Tensor  # log-probabilities [positions, vocabulary]
+    index: Tensor  # each scored token's row of that table [rows, tokens]
+    log_probs: Tensor  # of the scored tokens [rows, tokens]
+    mask: Tensor  # [rows, tokens]
+
+
+def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
+    """`model` is called, wrappers and all. `inner` is the transformers model inside it."""
+    rows = [row for example in examples for row in example.rows]
+    # An anchor shares nothing with its example, so it may go in any line.
+    groups = [list(group) for example in examples for _, group in groupby(example.rows, lambda r: r.role == "anchor")]
+    device, share = inner.device, can_share(inner, max(len(row.ids) for row in rows))
+    lines, reads = _pack(groups, share)
+    width = -(-max(len(line.tokens) for line in lines) // 8) * 8 if share else max(len(line.tokens) for line in lines)
+
+    def padded(values: list[list[int]], length: int, pad: int = 0) -> Tensor:
+        return torch.tensor([row + [pad] * (length - len(row)) for row in values], device=device)
+
+    inputs = {"input_ids": padded([line.tokens for line in lines], width)}  # no token attends to the padding after it
+    if share:
+        sees = [bits for line in lines for bits in line.sees + [1] * (width - len(line.sees))]
+        packed = torch.frombuffer(bytearray(b"".join(b.to_bytes(width // 8, "little") for b in sees)), dtype=torch.uint8)
+        hidden = (packed.to(device)[:, None] >> torch.arange(8, device=device, dtype=torch.uint8) & 1) == 0
+        mask = torch.zeros(hidden.shape, dtype=inner.dtype, device=device).masked_fill(hidden, torch.finfo(inner.dtype).min)
+        inputs["attention_mask"] = mask.view(len(lines), 1, width, width)
+        inputs["position_ids"] = padded([line.positions for line in lines], width)
+    wanted = {place: i for i, place in enumerate(dict.fromkeys(place for read in reads for place in read))}
+    flat = torch.tensor([line * width + place for line, place in wanted], device=device)
+    # The head sees only the positions that count, which saves most of the logits' time and memory.
+    head = inner.get_output_embeddings()
+    hook = head.register_forward_pre_hook(lambda _, args: (args[0].flatten(0, 1)[flat.to(args[0].device)][None],))
+    try:
+        logits = model(**inputs, use_cache=False).logits.flatten(0, 1)
+    finally:
+        hook.remove()
+    table = (logits if len(logits) == len(flat) else logits[flat]).log_softmax(-1, dtype=torch.float32)
+    longest = max(map(len, reads))
+    index = padded([[wanted[place] for place in read] for read in reads], longest, pad=-1).to(table.device)
+    targets = padded([[row.ids[i] for i in row.scored] for row in rows], longest).to(table.device)
+    return Forward(table, index, table[index, targets], index >= 0)

@@ -1,0 +1,48 @@
+"""Each loss as a pure function of log-probabilities, giving one value for each row.
+
+`log_probs` and `mask` are [rows, tokens], and every row has at least one token that counts.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+
+def total(log_probs: Tensor, mask: Tensor) -> Tensor:
+    return log_probs.masked_fill(~mask, 0).sum(-1)
+
+
+def mean(log_probs: Tensor, mask: Tensor) -> Tensor:
+    return total(log_probs, mask) / mask.sum(-1)
+
+
+def gradient_ascent(log_probs: Tensor, mask: Tensor) -> Tensor:
+    return mean(log_probs, mask)
+
+
+def npo(log_probs: Tensor, mask: Tensor, reference: Tensor, beta: float) -> Tensor:
+    """`reference` is each row's summed log-probability under the original model."""
+    return -2 / beta * logsigmoid(-beta * (total(log_probs, mask) - reference))
+
+
+def simnpo(log_probs: Tensor, mask: Tensor, beta: float) -> Tensor:
+    return -2 / beta * logsigmoid(-beta * mean(log_probs, mask))
+
+
+def unlikelihood(log_probs: Tensor, mask: Tensor) -> Tensor:
+    return mean(-torch.log(-torch.expm1(log_probs.clamp(max=-1e-6))), mask)  # the clamp keeps certainty finite
+
+
+def ranking(scores: Tensor, right: Tensor) -> Tensor:
+    """Cross-entropy of one question's right choices among all of them. Both arguments are [choices]."""
+    return scores.logsumexp(0) - scores[right].logsumexp(0)
+
+
+def anchor(log_probs: Tensor, reference: Tensor) -> Tensor:
+    """KL(reference || model) for each token, over the reference's likeliest tokens [tokens, k] and all the rest."""
+
+    def with_rest(top: Tensor) -> Tensor:
+        return torch.cat([top, (1 - top.exp().sum(-1, keepdim=True)).clamp(min=1e-6).log()], dim=-1)
+
+    ours, theirs = with_rest(log_probs), with_rest(reference)
+    return (theirs.exp() * (theirs - ours)).sum(-1)
