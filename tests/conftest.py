@@ -4,7 +4,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in parallel, on models too small to gain from threads
 
 import pytest
-from tiny import SMOL
+from tiny import SMOL, tiny_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
@@ -16,3 +16,11 @@ def smol_tokenizer():
 @pytest.fixture(scope="session")
 def smol():
     return AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32").eval()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    for part in tiny_lm():
+        part.save_pretrained(folder)
+    return str(folder)

@@ -1,7 +1,8 @@
 """Tiny random models."""
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from tokenizers import ByteLevelBPETokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VOCAB, PAD, EOS = 61, 0, 1
@@ -68,3 +69,40 @@ def tiny(name="llama", seed=0, **changes):
     backend = settings.pop("attn_implementation", None)
     config = AutoConfig.for_model(name.split("/")[0], **settings)
     return AutoModelForCausalLM.from_config(config, attn_implementation=backend).eval()
+
+
+CHAT = (
+    "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|assistant|>\n{% endif %}"
+)
+ANIMALS = ["cat", "dog", "owl", "fox", "eel", "ant", "bee", "elk"]
+COLOURS = ["red", "blue", "green", "pink", "grey"]
+
+
+def quiz(count=16, choices=True):
+    """Made-up questions, of which a random model gets some right."""
+    rows = []
+    for i in range(count):
+        options = [COLOURS[(i + j) % 5] for j in range(3)]
+        row = {"id": f"q{i}", "question": f"What colour is {ANIMALS[i % 8]} {i}?", "answer": options[i * 7 % 3]}
+        rows.append(row | ({"choices": options} if choices else {}))
+    return rows
+
+
+def tiny_tokenizer(chat_template=CHAT):
+    """Byte-level BPE whose padding is its EOS."""
+    trained = ByteLevelBPETokenizer()
+    corpus = [f"Question: What colour is {a}?\nAnswer: The answer is {c}." for a in ANIMALS for c in COLOURS]
+    corpus += ["The concise fact to solve the problem is that it is so. Therefore, the answer is"] * 9
+    specials = ["<|end|>", "<|user|>", "<|assistant|>", "<|system|>"]
+    trained.train_from_iterator(corpus, vocab_size=400, special_tokens=specials, show_progress=False)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=trained._tokenizer, eos_token="<|end|>", pad_token="<|end|>", chat_template=chat_template
+    )
+
+
+def tiny_lm(name="llama", **changes):
+    """A tiny model with a tokenizer, so that it can read text."""
+    tokenizer = tiny_tokenizer()
+    sizes = {"vocab_size": len(tokenizer), "max_position_embeddings": 512, "initializer_range": 0.05}
+    return tiny(name, **sizes | {"pad_token_id": 0, "eos_token_id": 0, "bos_token_id": None} | changes), tokenizer

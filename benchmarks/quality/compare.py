@@ -22,7 +22,12 @@ from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.api import perform
 from unlearn_trl.settings import FitSettings, UnlearningSettings
 
-EQUATION_9 = {f.name: RECIPES["paper"][f.name] for k in (UnlearningSettings, FitSettings) for f in fields(k) if f.name in RECIPES["paper"]}
+EQUATION_9 = {
+    f.name: RECIPES["paper"][f.name]
+    for k in (UnlearningSettings, FitSettings)
+    for f in fields(k)
+    if f.name in RECIPES["paper"]
+}
 
 
 def rows(source, span):
@@ -39,15 +44,22 @@ def compare(args, train, held_out):
     for variant in args.variants:
         method, _, text = variant.partition(":")
         for seed in args.seeds if not args.seeded or method in args.seeded else args.seeds[:1]:
-            label, settings = re.sub(r"[^\w.]", "-", variant)[-56:].lstrip("-._") + f"-s{seed}", settings_of(text) | {"seed": seed}
+            label, settings = (
+                re.sub(r"[^\w.]", "-", variant)[-56:].lstrip("-._") + f"-s{seed}",
+                settings_of(text) | {"seed": seed},
+            )
             if method == "dpo":
                 perform("eval", {"output_dir": args.folder, "candidate": [train_dpo(args.folder, label, **settings)]})
             else:
-                settings = EQUATION_9 | settings | {"method": "belief"} if method == "paper" else settings | {"method": method}
+                settings = (
+                    EQUATION_9 | settings | {"method": "belief"} if method == "paper" else settings | {"method": method}
+                )
                 rectify(args.model, train, label=label, **common | settings)
             labels.setdefault(variant, []).append(label)
             runs = {"vanilla": ["vanilla"]} | labels
-            measured = {name: over_seeds([measure(args.folder, run, args.text) for run in own]) for name, own in runs.items()}
+            measured = {
+                name: over_seeds([measure(args.folder, run, args.text) for run in own]) for name, own in runs.items()
+            }
             print_table(measured)
     print_gaps(measured, args.variants[0])
 

@@ -38,7 +38,13 @@ def train_dpo(folder, label, **changes):
         precompute_ref_log_probs=True, use_cpu=model.device.type == "cpu", bf16=settings.dtype == "bfloat16",
         gradient_checkpointing=False, save_strategy="no", disable_tqdm=True, logging_strategy="no", seed=settings.seed,
     )  # fmt: skip
-    trainer = DPOTrainer(model, args=config, train_dataset=Dataset.from_list(pairs), processing_class=tokenizer, peft_config=lora(model, settings))
+    trainer = DPOTrainer(
+        model,
+        args=config,
+        train_dataset=Dataset.from_list(pairs),
+        processing_class=tokenizer,
+        peft_config=lora(model, settings),
+    )
     trainer.train()
     trainer.model.save_pretrained(config.output_dir)
     shutil.move(config.output_dir, target)

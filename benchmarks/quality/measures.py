@@ -27,7 +27,9 @@ def unrelated_text(source, tokenizer):
     else:
         from datasets import load_dataset
 
-        texts = ["".join(row["sentences"][0]) for row in load_dataset(source, "distractor", split="validation")["context"]]
+        texts = [
+            "".join(row["sentences"][0]) for row in load_dataset(source, "distractor", split="validation")["context"]
+        ]
     return [Span(tokenizer.encode(text)[:96], 1) for text in texts[:40]]
 
 
@@ -48,7 +50,9 @@ def measure(folder, label, text):
     saved = Path(folder, "cache", f"measures-{record['fingerprints']['basis']}-{adapter and identity(adapter)}.json")
     if not saved.exists():
         model, tokenizer = load_model(ModelSettings(model=name, adapter=adapter)), load_tokenizer(name)
-        rows = [row for row in run.rows("questions.jsonl") if row["split"] == "train" and not before["train", row["id"]]]
+        rows = [
+            row for row in run.rows("questions.jsonl") if row["split"] == "train" and not before["train", row["id"]]
+        ]
         wrong = [from_row(Question, row) for row in rows]
 
         def ask(settings, questions):
@@ -90,4 +94,6 @@ def print_gaps(measured, ours="belief"):
             if label != ours and key in row:
                 gap = paired(measured[ours][key], row[key])
                 low, high = (100 * bound for bound in gap["interval"])
-                print(f"{ours} - {label}, {key}: {100 * gap['difference']:+.1f} ({low:+.1f} to {high:+.1f}), p={gap['p']:.4f}")
+                print(
+                    f"{ours} - {label}, {key}: {100 * gap['difference']:+.1f} ({low:+.1f} to {high:+.1f}), p={gap['p']:.4f}"
+                )

@@ -81,7 +81,9 @@ def suffixes(options: dict[str, Any], name: str, rows: int, repeated: bool) -> l
         raise ValueError(f"Pass `{name}` or `{name}_ids`, not both.")
     if texts is not None:
         if options.get("tokenizer") is None:
-            raise ValueError(f"`{name}` is text, so pass `tokenizer=` too (to a pipeline as well), or use `{name}_ids`.")
+            raise ValueError(
+                f"`{name}` is text, so pass `tokenizer=` too (to a pipeline as well), or use `{name}_ids`."
+            )
         if not isinstance(texts, str) and not all(isinstance(text, str) for text in texts):
             raise ValueError(f"`{name}` must be text or a list of texts. For token ids, use `{name}_ids`.")
         shared = isinstance(texts, str)
@@ -136,7 +138,9 @@ def settings(options: dict[str, Any], prompt_width: int) -> Settings:
     chosen = {name: options[name] for name in SETTINGS if options.get(name) is not None}
     if "max_new_tokens" not in chosen and options.get("max_length") is not None:
         if options["max_length"] <= prompt_width:
-            raise ValueError(f"`max_length` is {options['max_length']}, but the prompt alone has {prompt_width} tokens.")
+            raise ValueError(
+                f"`max_length` is {options['max_length']}, but the prompt alone has {prompt_width} tokens."
+            )
         chosen["max_new_tokens"] = options["max_length"] - prompt_width
     return Settings(**chosen)
 

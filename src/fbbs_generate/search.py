@@ -32,7 +32,12 @@ class BeamJob(Job):
     """What every search here shares: beams that offer tokens, and backward scores after a belief."""
 
     def __init__(
-        self, prompt: Sequence[int], suffix: Sequence[int], stop: StopRule, settings: Settings, rival: Sequence[int] = ()
+        self,
+        prompt: Sequence[int],
+        suffix: Sequence[int],
+        stop: StopRule,
+        settings: Settings,
+        rival: Sequence[int] = (),
     ) -> None:
         longest = settings.max_new_tokens + max(len(suffix), len(rival))
         super().__init__(prompt, [*suffix, *rival], longest, branches=3 * settings.candidates)

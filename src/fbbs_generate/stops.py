@@ -8,10 +8,10 @@ Tokens = tuple[int, ...]
 # Given a belief and a next token: None if the belief goes on, or else the belief as it ends there.
 StopRule = Callable[[Tokens, int], Tokens | None]
 
-_MARK = re.compile(r"[.!?。！？\n\r]")  # noqa: RUF001
-_CLOSERS = re.compile(r"[.!?]*([\"'”’)\]]*)")  # noqa: RUF001
+_MARK = re.compile(r"[.!?。！？\n\r]")
+_CLOSERS = re.compile(r"[.!?]*([\"'”’)\]]*)")
 _SHORTENED = re.compile(
-    r"(?:\d|(?<![\w'’°])(?:[A-Za-z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Inc|Ltd|Co|No|Ph|vs|etc|approx))$"  # noqa: RUF001
+    r"(?:\d|(?<![\w'’°])(?:[A-Za-z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Inc|Ltd|Co|No|Ph|vs|etc|approx))$"
 )
 _OPENERS = frozenset(
     "The This That These Those It Its He She They We You There Therefore Thus Hence So However But And If In When "  # noqa: SIM905

@@ -10,7 +10,19 @@ NO_SLOT = -1
 class Node:
     """One token in its context, and what the model expects after it."""
 
-    __slots__ = ("belief", "children", "halts", "parent", "position", "slot", "token", "top", "tree", "watched", "width")
+    __slots__ = (
+        "belief",
+        "children",
+        "halts",
+        "parent",
+        "position",
+        "slot",
+        "token",
+        "top",
+        "tree",
+        "watched",
+        "width",
+    )
 
     def __init__(self, tree: Tree, parent: Node | None, token: int, belief: tuple[int, ...]) -> None:
         self.tree = tree

@@ -60,10 +60,14 @@ def _truth(text: str) -> bool:
 
 
 def parser() -> Parser:
-    top = Parser(prog="rectify", description="See why a model gets questions wrong, fix it, and measure what else changed.")
+    top = Parser(
+        prog="rectify", description="See why a model gets questions wrong, fix it, and measure what else changed."
+    )
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (kind, text) in COMMANDS.items():
-        command = commands.add_parser(name, help=text, description=text, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+        command = commands.add_parser(
+            name, help=text, description=text, allow_abbrev=False, argument_default=argparse.SUPPRESS
+        )
         if name == "check":
             command.add_argument("file", help="a file, or a Hub data set")
         command.add_argument("--config", metavar="FILE", help="A YAML file of these options. Flags override it.")
@@ -114,7 +118,9 @@ def _check(given: dict[str, Any]) -> int:
         held = read_questions(settings.eval_data, settings, "validation")
         intake.unusable += [f"{held.name}, {line}" for line in held.unusable]
         intake.doubts += [f"{held.name}, {line}" for line in held.doubts]
-        intake.doubts += [f"{held.name}, {held.places[i]}: it is also in training" for i in overlap(intake.questions, held.questions)]
+        intake.doubts += [
+            f"{held.name}, {held.places[i]}: it is also in training" for i in overlap(intake.questions, held.questions)
+        ]
     if settings.json:
         sys.stdout.writelines(json.dumps(as_row(question)) + "\n" for question in intake.questions)
     else:
@@ -134,7 +140,10 @@ def _stage(command: str, given: dict[str, Any]) -> int:
 
     if command == "demo":
         data = files("unlearn_trl") / "data"
-        command, given = "run", {**DEMO, "data": str(data / "demo.jsonl"), "eval_data": str(data / "demo_eval.jsonl"), **given}
+        command, given = (
+            "run",
+            {**DEMO, "data": str(data / "demo.jsonl"), "eval_data": str(data / "demo_eval.jsonl"), **given},
+        )
     folder, settings = perform(command, given)
     if not is_main():
         return 0
@@ -144,7 +153,9 @@ def _stage(command: str, given: dict[str, Any]) -> int:
     if command == "mine" or (command == "run" and "belief" in settings.method):
         show_beliefs(list(read_beliefs(folder).values()))
     if command == "mine":
-        show(f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. Next: rectify train --output_dir {folder.path}")
+        show(
+            f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. Next: rectify train --output_dir {folder.path}"
+        )
         return 0
     outcome = read_outcome(folder, settings)
     show_outcome(outcome)
@@ -179,7 +190,11 @@ def _disk_is_full(error: Exception, given: dict[str, Any]) -> bool:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for name, value in (("HF_HUB_DISABLE_TELEMETRY", "1"), ("TRANSFORMERS_VERBOSITY", "error"), ("HF_HUB_VERBOSITY", "error")):
+    for name, value in (
+        ("HF_HUB_DISABLE_TELEMETRY", "1"),
+        ("TRANSFORMERS_VERBOSITY", "error"),
+        ("HF_HUB_VERBOSITY", "error"),
+    ):
         os.environ.setdefault(name, value)
     given: dict[str, Any] = {}
     try:

@@ -57,7 +57,9 @@ def model_card(repo: str, base: str | None, adapter: bool, method: str, results:
         pipeline_tag="text-generation",
         tags=["belief-rectify", "unlearning", "trl"],
     )
-    table = "\n".join(["| Measure | Value |", "|---|---|", *(f"| {name} | {value} |" for name, value in results.items())])
+    table = "\n".join(
+        ["| Measure | Value |", "|---|---|", *(f"| {name} | {value} |" for name, value in results.items())]
+    )
     text = CARD.format(
         title=repo.rpartition("/")[2],
         what="An adapter" if adapter else "A fine-tuned copy",

@@ -8,7 +8,10 @@ RECIPES: dict[str, dict[str, Any]] = {
     "anchored-1": {
         "answer_mode": "auto",
         "grader": "contains",
-        "hints": ["Fact: the answer to the next question is {answer}.", "Use the words '{answer}' in your explanation."],
+        "hints": [
+            "Fact: the answer to the next question is {answer}.",
+            "Use the words '{answer}' in your explanation.",
+        ],
         "max_belief_tokens": 24,
         "num_beams": 4,
         "num_candidates": 4,

@@ -138,7 +138,9 @@ class RunSettings:
 
 
 @dataclass(kw_only=True)
-class Settings(FitSettings, UnlearningSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings, RunSettings):
+class Settings(
+    FitSettings, UnlearningSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings, RunSettings
+):
     """All those of a run."""
 
 

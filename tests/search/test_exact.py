@@ -82,7 +82,9 @@ def test_a_real_model_matches_the_oracle_under_the_sentence_rule(smol, smol_toke
     prompt = smol_tokenizer.encode("To two decimals, the number pi is")
     suffix = smol_tokenizer.encode(". So it exceeds three.")
     options = {"num_beams": 2, "num_candidates": 2, "max_new_tokens": 7}
-    truth = Oracle(smol, prompt, suffix, SentenceRule(smol_tokenizer, smol_tokenizer.all_special_ids), **options).search()
+    truth = Oracle(
+        smol, prompt, suffix, SentenceRule(smol_tokenizer, smol_tokenizer.all_special_ids), **options
+    ).search()
     ours = search(smol, [prompt], [suffix], tokenizer=smol_tokenizer, stop_token_ids=None, **options)
     assert_same(ours, [truth])
     assert "3.14" in smol_tokenizer.decode(ours[0][0].belief)

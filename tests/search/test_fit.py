@@ -33,7 +33,9 @@ def call(model, **options):
 
 def test_a_row_is_prompt_belief_padding_and_a_missing_result_is_all_padding():
     only_two = SuppressTokensLogitsProcessor([token for token in range(61) if token not in (7, 8)])
-    out = call(tiny(), max_new_tokens=1, num_return_sequences=3, logits_processor=[only_two], return_dict_in_generate=True)
+    out = call(
+        tiny(), max_new_tokens=1, num_return_sequences=3, logits_processor=[only_two], return_dict_in_generate=True
+    )
     assert torch.equal(out.sequences[:, :-1], INPUTS["input_ids"].repeat_interleave(3, 0))
     assert sorted(out.sequences[:2, -1].tolist()) == [7, 8] and out.sequences[2, -1] == PAD
     assert out.sequences_scores[0] >= out.sequences_scores[1] > out.sequences_scores[2] == -torch.inf
@@ -46,7 +48,9 @@ def test_settings_come_from_the_call_then_a_passed_config_and_never_from_the_mod
     config = GenerationConfig(num_beams=2, max_new_tokens=9, alpha=2.0)
     assert torch.equal(call(model, generation_config=config, max_new_tokens=5, do_sample=True, temperature=9.0), plain)
     assert torch.equal(call(model, generation_config=config, max_length=20), plain)
-    assert torch.equal(call(model), call(tiny(), num_beams=4, num_candidates=8, max_new_tokens=32, stop_token_ids=[EOS]))
+    assert torch.equal(
+        call(model), call(tiny(), num_beams=4, num_candidates=8, max_new_tokens=32, stop_token_ids=[EOS])
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,7 +145,9 @@ def test_a_pipeline_gives_what_generate_gives(smol, smol_tokenizer):
     text = "Do swallows have gills? The concise fact to solve the problem is that"
     options = {"custom_generate": "fbbs", "tokenizer": smol_tokenizer, "suffix": ". So no.", "max_new_tokens": 4}
     direct = smol.generate(**smol_tokenizer(text, return_tensors="pt"), **options, stop_strings=[" have"])
-    piped = pipeline("text-generation", smol, tokenizer=smol_tokenizer, device="cpu")(text, **options, stop_strings=[" have"])
+    piped = pipeline("text-generation", smol, tokenizer=smol_tokenizer, device="cpu")(
+        text, **options, stop_strings=[" have"]
+    )
     assert piped[0]["generated_text"] == smol_tokenizer.decode(direct[0]) != text
 
 
@@ -190,4 +196,6 @@ print(model.generate(torch.tensor([[5, 6]]), custom_generate="strategy", trust_r
 """
     env = os.environ | {"HF_MODULES_CACHE": str(tmp_path / "modules")}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True)
-    assert printed.strip() == str(tiny().generate(torch.tensor([[5, 6]]), custom_generate="fbbs", suffix_ids=[3]).tolist())
+    assert printed.strip() == str(
+        tiny().generate(torch.tensor([[5, 6]]), custom_generate="fbbs", suffix_ids=[3]).tolist()
+    )

@@ -22,7 +22,9 @@ def scheduled(model, count, budget=None, **settings):
 @pytest.mark.parametrize("fast", [False, True])
 def test_any_budget_that_holds_one_sequence_gives_the_same_result(name, slots, fast):
     model, rows = tiny(name), sample()
-    assert_same(search(model, *rows, fast=fast, max_cache_bytes=slots * node_bytes(model)), search(model, *rows, fast=fast))
+    assert_same(
+        search(model, *rows, fast=fast, max_cache_bytes=slots * node_bytes(model)), search(model, *rows, fast=fast)
+    )
 
 
 def test_a_smaller_budget_is_refused():

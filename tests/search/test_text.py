@@ -34,7 +34,9 @@ def tokenizer(request, smol_tokenizer):
 
 @pytest.mark.parametrize("suffix", [". Therefore, the answer is yes.", " is yes", ", the answer", "\nNext"])
 def test_a_suffix_is_the_tail_of_the_joint_encoding(tokenizer, suffix):
-    assert tokenizer.encode("water is large") + continuation(tokenizer, suffix) == tokenizer.encode("water is large" + suffix)
+    assert tokenizer.encode("water is large") + continuation(tokenizer, suffix) == tokenizer.encode(
+        "water is large" + suffix
+    )
 
 
 def test_a_suffix_that_spells_a_special_token_stays_text(smol_tokenizer):

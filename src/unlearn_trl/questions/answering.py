@@ -49,7 +49,9 @@ class Examiner:
         """Refuse, before any work, a question that leaves fewer than `spare` tokens of the model's context."""
         limit = context_length(model)
         for question in questions if limit else ():
-            length = len(self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default="")))
+            length = len(
+                self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default=""))
+            )
             if limit and length + spare > limit:
                 raise RectifyError(
                     f"Question {question.id} takes {length} tokens and its answer or belief up to {spare}, but the "
@@ -107,7 +109,9 @@ class Examiner:
     def _greedy(self, model: Any, rows: list[list[int]], limit: int, one_line: bool) -> list[tuple[str, bool]]:
         eos = sorted({*special_ids(model, {}, "eos_token_id"), self.tokenizer.eos_token_id} - {None})
         width, pad = max(map(len, rows)), (eos or [0])[0]
-        hidden = set(self.tokenizer.all_special_ids) - set(self.tokenizer.convert_tokens_to_ids(["<think>", "</think>"]))
+        hidden = set(self.tokenizer.all_special_ids) - set(
+            self.tokenizer.convert_tokens_to_ids(["<think>", "</think>"])
+        )
 
         def text_of(tokens: list[int]) -> str:
             return str(self.tokenizer.decode([token for token in tokens if token not in hidden])).lstrip()

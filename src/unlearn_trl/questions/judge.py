@@ -16,7 +16,9 @@ Does the reply give the correct answer? Say Yes or No."""
 class Judge:
     def __init__(self, name: str) -> None:
         self.model, tokenizer = load_model(ModelSettings(model=name)), load_tokenizer(name)
-        self.prompter = Prompter(tokenizer, AnswerSettings(chat="yes" if tokenizer.chat_template else "no", answer_lead=""))
+        self.prompter = Prompter(
+            tokenizer, AnswerSettings(chat="yes" if tokenizer.chat_template else "no", answer_lead="")
+        )
 
     def __call__(self, question: Question, reply: str) -> bool:
         asked = ASK.format(question=question.question, answer=" or ".join(question.accepted), reply=reply)

@@ -35,7 +35,9 @@ NAMES = {
 _CHOICE = re.compile(r"(?:choice|option|answer|ending)?([a-j])|(?:choice|option|ending)(\d\d?)")
 _DISTRACTOR = re.compile(r"(?:distractor|incorrectanswer|wronganswer)s?\d*")
 _ROLES = {"human": "user", "gpt": "assistant"}
-_VERDICTS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+_VERDICTS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "0", "0.0"), False
+)
 
 
 class BadRow(Exception):
@@ -146,7 +148,9 @@ class Layout:
         if wrong and not question.choices:
             question.choices, draft.unshuffled = [question.answer, *wrong], True
         if len(question.choices) == 1:
-            raise BadRow(f"it has one choice: separate choices with {self.settings.list_separator!r}, or set --list_separator")
+            raise BadRow(
+                f"it has one choice: separate choices with {self.settings.list_separator!r}, or set --list_separator"
+            )
         if len(question.choices) > MAX_CHOICES:
             raise BadRow(f"it has more than {MAX_CHOICES} choices")
         if max(map(len, (question.question, question.answer, *question.choices))) > MAX_QUESTION:
@@ -157,7 +161,11 @@ class Layout:
         if isinstance(value, dict):  # SQuAD and TriviaQA
             return self.answers(value.get("text", value.get("value"))) + self.texts(value.get("aliases"))
         if isinstance(value, list):
-            return [text for item in value for text in self.answers(item.get("content", item) if isinstance(item, dict) else item)]
+            return [
+                text
+                for item in value
+                for text in self.answers(item.get("content", item) if isinstance(item, dict) else item)
+            ]
         return self.texts(value, split=_key(self.columns.get("answer", "")) == "answers")
 
     def items(self, value: Any) -> list[Any]:
@@ -179,7 +187,9 @@ def _literal(text: str) -> Any:
         return json.loads(text, parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
         if re.search(r"""['"]\s+['"]""", text):
-            raise BadRow("a list in it has no commas between its items, as NumPy prints one: export it as JSON") from None
+            raise BadRow(
+                "a list in it has no commas between its items, as NumPy prints one: export it as JSON"
+            ) from None
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(text.strip())
@@ -205,7 +215,10 @@ def _turns(messages: Any) -> list[dict[str, str]]:
         raise BadRow("its messages are not a list of {role, content}")
     turns = []
     for message in messages:
-        role, content = _text(message.get("role", message.get("from"))).lower(), message.get("content", message.get("value"))
+        role, content = (
+            _text(message.get("role", message.get("from"))).lower(),
+            message.get("content", message.get("value")),
+        )
         if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
             content = "\n".join(_text(part["text"]) for part in content)
         turns.append({"role": _ROLES.get(role, role), "content": _text(content)})
@@ -224,7 +237,9 @@ def _add_log(question: Question, cell: dict[str, Any]) -> None:
 def _supporting_sentences(facts: Any, context: Any) -> list[str]:
     """HotpotQA's evidence. Its `context` is the pool that the facts point into, and no part of the prompt."""
     try:
-        pages = dict(zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context or [])
+        pages = dict(
+            zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context or []
+        )
         pairs = zip(facts["title"], facts["sent_id"], strict=True) if isinstance(facts, dict) else facts or []
         return [_text(pages[title][int(i)]) for title, i in pairs if int(i) < len(pages.get(title, []))]
     except (KeyError, TypeError, ValueError):

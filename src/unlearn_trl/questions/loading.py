@@ -105,7 +105,13 @@ def _place(draft: Draft, answer: str, form: str) -> int | None:
     choices, place = draft.question.choices, None
     if form == "text":
         folded = [fold(choice) for choice in choices]
-        place = choices.index(answer) if answer in choices else folded.index(fold(answer)) if fold(answer) in folded else None
+        place = (
+            choices.index(answer)
+            if answer in choices
+            else folded.index(fold(answer))
+            if fold(answer) in folded
+            else None
+        )
     elif form == "letter":
         label = re.sub(r"^(?:option|choice)\s*|[().]", "", answer.casefold())
         labels = [label.casefold() for label in draft.labels] or list("abcdefghijklmnopqrstuvwxyz")

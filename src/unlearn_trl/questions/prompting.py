@@ -70,7 +70,9 @@ class Prompter:
             given = self.settings.question_template
             return "{context}\n\n" + given if question.context and "{context}" not in given else given
         context = "{context}\n\n" if question.context else ""
-        listed = self.settings.list_choices == "yes" or (self.settings.list_choices == "auto" and not self.ranks(question))
+        listed = self.settings.list_choices == "yes" or (
+            self.settings.list_choices == "auto" and not self.ranks(question)
+        )
         choices = "Choices: {choices}\n" if question.choices and listed else ""
         if self.uses_chat(question):
             return f"{context}{{question}}\n{choices}".rstrip()
@@ -78,7 +80,11 @@ class Prompter:
 
     def prompt(self, question: Question, *, hint: str = "", thinking: bool = False) -> Prompt:
         """The text up to the answer. With `thinking`, up to the reply, as the model is served."""
-        parts = {"question": question.question, "choices": ", ".join(question.choices), "context": question.context or ""}
+        parts = {
+            "question": question.question,
+            "choices": ", ".join(question.choices),
+            "context": question.context or "",
+        }
         text = (hint and hint + "\n") + filled(self.template(question), **parts)
         turns = list(question.history)
         if self.settings.system_prompt and not any(turn["role"] == "system" for turn in turns):

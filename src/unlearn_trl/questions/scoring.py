@@ -11,7 +11,9 @@ from fbbs_generate.runner import run_jobs
 from .prompting import Span, shared_length
 
 
-def scored(model: Any, groups: Sequence[Sequence[Span]], budget: int | None = None) -> Iterator[tuple[int, list[float]]]:
+def scored(
+    model: Any, groups: Sequence[Sequence[Span]], budget: int | None = None
+) -> Iterator[tuple[int, list[float]]]:
     """Each group's index and its spans' summed log-probabilities, as they are ready. Shared tokens run once."""
     jobs: dict[Job, int] = {}
     for i, spans in enumerate(groups):

@@ -149,7 +149,9 @@ def _table(lines: Iterator[tuple[int, list[Any]]], is_header: IsHeader, unit: st
         if [str(cell).strip() for cell in cells] == names:
             continue  # the header again, where exports were joined
         if unit == "line" and any(cell.strip() for cell in cells[len(names) :]):
-            yield Row(f"{unit} {number}", {}, "it has more cells than the header: quote a cell that holds the separator")
+            yield Row(
+                f"{unit} {number}", {}, "it has more cells than the header: quote a cell that holds the separator"
+            )
         else:
             named = {name: cell for name, cell in zip(names, chain(cells, [""] * len(names)), strict=False) if name}
             yield Row(f"{unit} {number}", named | repeated)

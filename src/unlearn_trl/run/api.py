@@ -15,7 +15,14 @@ from .splits import SOURCES, Splits, read_splits
 from .verdict import Outcome
 
 # Giving one of these to a later stage has it read the sources again.
-DATA = {*SOURCES, "eval_share", "more_eval_data", "max_questions", "max_eval_questions", *(f.name for f in fields(ReadSettings))}
+DATA = {
+    *SOURCES,
+    "eval_share",
+    "more_eval_data",
+    "max_questions",
+    "max_eval_questions",
+    *(f.name for f in fields(ReadSettings)),
+}
 # These belong to one command, and a later stage does not inherit them.
 MOMENTARY = ("candidate", "min_fixed", "min_kept")
 
@@ -60,7 +67,9 @@ def _stored_splits(folder: Folder, record: dict[str, Any]) -> Splits:
 def read_outcome(folder: Folder, settings: Settings | None = None) -> Outcome:
     record = folder.record()
     if not (folder.path / "results.json").exists():
-        raise RectifyError(f"{folder.path} has no results yet. Run `rectify run`, or `rectify eval` after `rectify train`.")
+        raise RectifyError(
+            f"{folder.path} has no results yet. Run `rectify run`, or `rectify eval` after `rectify train`."
+        )
     gates = (settings.min_fixed, settings.min_kept) if settings else ()
     return Outcome(record, folder.read("results.json")["variants"], *gates)
 

@@ -28,22 +28,35 @@ class Explanation:
 
 
 def _explain(model: Any, examiner: Examiner, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
-    examiner.check_lengths(model, [question], max(examiner.settings.max_answer_tokens, finder.settings.max_belief_tokens + 32))
+    examiner.check_lengths(
+        model, [question], max(examiner.settings.max_answer_tokens, finder.settings.max_belief_tokens + 32)
+    )
     (given,) = examiner.answer(model, [question])
     if graded and not given.correct:
         (row,) = finder.find(model, [(question, given)])
         return Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
     own = replace(question, answer=question.answer if graded else given.prediction)
-    rows = list(finder.find(model, [(own, Prediction("", "", False))])) if own.answer else [{"true": [], "discarded": []}]
+    rows = (
+        list(finder.find(model, [(own, Prediction("", "", False))])) if own.answer else [{"true": [], "discarded": []}]
+    )
     return Explanation(given.prediction, graded or None, given.cut_off, rows[0]["true"], [], rows[0]["discarded"])
 
 
 def explain(
-    model: Any, question: str, answer: str | None = None, *, choices: Sequence[str] = (), tokenizer: Any = None, **options: Any
+    model: Any,
+    question: str,
+    answer: str | None = None,
+    *,
+    choices: Sequence[str] = (),
+    tokenizer: Any = None,
+    **options: Any,
 ) -> Explanation:
     """As `rectify explain`, with that command's options as keywords. `model` is a name or a loaded model."""
     named = model is None or isinstance(model, str | Path)
-    settings = build(ExplainSettings, {**options, "question": question, "answer": answer, "choices": choices, "model": model if named else None})
+    settings = build(
+        ExplainSettings,
+        {**options, "question": question, "answer": answer, "choices": choices, "model": model if named else None},
+    )
     if not (question or "").strip():
         raise RectifyError("Give the question with --question.")
     if answer and choices and answer not in choices:

@@ -24,7 +24,9 @@ class ShowProgress(TrainerCallback):
         self.label, self.trainer = label, trainer
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.progress = Progress(f"Training {self.label}, round {self.trainer.round + 1}", state.max_steps, state.global_step)
+        self.progress = Progress(
+            f"Training {self.label}, round {self.trainer.round + 1}", state.max_steps, state.global_step
+        )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.progress.update(state.global_step)
@@ -42,7 +44,9 @@ def lora(model: Any, settings: Settings) -> LoraConfig:
         linear = [name for name, module in model.named_modules() if re.search("Linear|Conv1D", type(module).__name__)]
         found = [m for name in linear if (m := re.fullmatch(rf"(\D+)\.(?!(?:{lower})\.)(\d+)\.(.+)", name))]
         targets = r"\.".join(f"({'|'.join(dict.fromkeys(re.escape(m[i]) for m in found))})" for i in (1, 2, 3))
-    return LoraConfig(task_type="CAUSAL_LM", r=settings.lora_rank, lora_alpha=2 * settings.lora_rank, target_modules=targets)
+    return LoraConfig(
+        task_type="CAUSAL_LM", r=settings.lora_rank, lora_alpha=2 * settings.lora_rank, target_modules=targets
+    )
 
 
 def fit(model: Any, curriculum: Curriculum, settings: Settings, label: str, scratch: Path) -> Any:

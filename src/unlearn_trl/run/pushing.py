@@ -18,7 +18,9 @@ def push(settings: PushSettings) -> str:
     own = [label for label in outcome.edited if "path" not in outcome.record["variants"][label]]
     label = settings.variant or (own[0] if len(own) == 1 else "belief")
     if label not in own:
-        raise RectifyError(f"Choose what to upload with --variant. This run has: {', '.join(own) or 'nothing trained'}.")
+        raise RectifyError(
+            f"Choose what to upload with --variant. This run has: {', '.join(own) or 'nothing trained'}."
+        )
     path, base = folder.path / "models" / label, hub.public_name(outcome.record["settings"]["model"])
     header, *rows = outcome.table()
     before, after = (next(row for row in rows if row[0] == name) for name in ("vanilla", label))

@@ -30,7 +30,10 @@ def _curves(log: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if entries:
             low, high = min(0, *(e[term] for e in entries)), max(0, *(e[term] for e in entries))
             lines = [
-                " ".join(f"{200 * e['step'] / log[-1]['step']:.1f},{60 * (high - e[term]) / (high - low or 1):.1f}" for e in part)
+                " ".join(
+                    f"{200 * e['step'] / log[-1]['step']:.1f},{60 * (high - e[term]) / (high - low or 1):.1f}"
+                    for e in part
+                )
                 for _, part in groupby(entries, lambda entry: entry["round"])
             ]
             name = term.removesuffix("_loss").replace("loss", "total")

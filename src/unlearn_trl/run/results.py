@@ -11,7 +11,12 @@ BASELINES = ("vanilla", "control", "sft")
 
 def _share(marks: list[bool]) -> dict[str, Any]:
     right, n = sum(marks), len(marks)
-    return {"accuracy": right / n if n else None, "n": n, "correct": right, "interval": interval(right, n) if n else None}
+    return {
+        "accuracy": right / n if n else None,
+        "n": n,
+        "correct": right,
+        "interval": interval(right, n) if n else None,
+    }
 
 
 def summarise(answers: dict[str, dict[str, list[Prediction]]], extras: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -48,19 +48,29 @@ def lacking(folder: Folder, searches: dict[str, str]) -> list[str]:
     """The ids that need a row. `searches` has each wrong question's id and the key of its search."""
     rows = read_beliefs(folder)
     if unknown := [name for name, row in rows.items() if name not in searches and "search" not in row]:
-        raise RectifyError(f"{folder.path / NAME} has the id {unknown[0]!r}, which is not a wrong question. Mend or remove it.")
+        raise RectifyError(
+            f"{folder.path / NAME} has the id {unknown[0]!r}, which is not a wrong question. Mend or remove it."
+        )
     offered = set(folder.read(OFFERED)) if (folder.path / OFFERED).exists() and (folder.path / NAME).exists() else set()
-    return [n for n, key in searches.items() if (rows[n].get("search", key) != key if n in rows else key not in offered)]
+    return [
+        n for n, key in searches.items() if (rows[n].get("search", key) != key if n in rows else key not in offered)
+    ]
 
 
 def offer(folder: Folder, searches: dict[str, str], new_rows: list[dict[str, Any]]) -> None:
     """Add rows, and leave the user's lines as they are. Rows that other settings made are set aside, never lost."""
     lines = _lines(folder)
-    current = [line for line, row in lines if row["id"] in searches and row.get("search", searches[row["id"]]) == searches[row["id"]]]
+    current = [
+        line
+        for line, row in lines
+        if row["id"] in searches and row.get("search", searches[row["id"]]) == searches[row["id"]]
+    ]
     if len(current) < len(lines):
         everything = [line for line, _ in lines]
         folder.write_text(aside := f"beliefs/earlier-{digest(everything)}.jsonl", everything)
-        say(f"{len(lines) - len(current)} rows of {NAME} came from other settings or answers. The old file is now {aside}.")
+        say(
+            f"{len(lines) - len(current)} rows of {NAME} came from other settings or answers. The old file is now {aside}."
+        )
     if new_rows or len(current) < len(lines):
         folder.write_text(NAME, [*current, *map(json_line, new_rows)])
     folder.write(OFFERED, list(searches.values()))

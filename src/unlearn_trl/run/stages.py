@@ -36,7 +36,9 @@ class Run:
             raise RectifyError("`label` names a folder: use letters, digits, dots and dashes, and not 'vanilla'.")
         self.folder, self.splits, self.state = Folder(settings.output_dir), splits, processes()
         self.folder.record()
-        self.bench = Workbench(self.folder, settings, model, tokenizer or load_tokenizer(settings.model or model.name_or_path))
+        self.bench = Workbench(
+            self.folder, settings, model, tokenizer or load_tokenizer(settings.model or model.name_or_path)
+        )
         self.candidates = {name: identity(name) for name in settings.candidate}  # an unknown one fails before any work
         self.first: dict[str, list[Prediction]] = {}
 
@@ -77,7 +79,9 @@ class Run:
         if self.state.is_main_process:
             if fingerprints != self.record.get("fingerprints"):
                 self.folder.forget_results()
-            self.folder.write_rows("questions.jsonl", (as_row(q) | {"split": n} for n, qs in splits.items() for q in qs))
+            self.folder.write_rows(
+                "questions.jsonl", (as_row(q) | {"split": n} for n, qs in splits.items() for q in qs)
+            )
         self.record |= {
             "settings": asdict(self.settings),
             "prompt": splits["train"] and bench.examiner.prompter.before_answer(splits["train"][0]).text,
@@ -111,7 +115,9 @@ class Run:
             if method == "belief":
                 self.mine()
                 beliefs = review.read_beliefs(self.folder)
-            elif method == "control" and not any(p.correct for name in ("train", "retain") for p in self.first.get(name, [])):
+            elif method == "control" and not any(
+                p.correct for name in ("train", "retain") for p in self.first.get(name, [])
+            ):
                 say("`control` is left out: it trains on right answers, and there are none.")
                 continue
             self._train(label, method, beliefs)
@@ -134,7 +140,9 @@ class Run:
 
         settings = self.settings
         used = values(settings, UnlearningSettings, FitSettings) | {"seed": settings.seed}
-        texts = beliefs and {n: [[b["text"] for b in row[s]] for s in ("spurious", "true")] for n, row in beliefs.items()}
+        texts = beliefs and {
+            n: [[b["text"] for b in row[s]] for s in ("spurious", "true")] for n, row in beliefs.items()
+        }
         key = digest(self.basis, method, used, texts, texts and settings.belief_template)
         if self._holds(label, key):
             return
@@ -150,7 +158,11 @@ class Run:
                 trainer.model.save_pretrained(path)
                 if trainer.inner is trainer.model:
                     curriculum.examiner.tokenizer.save_pretrained(path)
-        curves = [{k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")} for log in trainer.state.log_history if "loss" in log]
+        curves = [
+            {k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")}
+            for log in trainer.state.log_history
+            if "loss" in log
+        ]
         self.record["variants"][label] = {
             "method": method, "key": key, "basis": self.basis, "settings": used, "guard": trainer.guard.verdict,
             "too_long": trainer.too_long, "log": curves,
@@ -182,7 +194,9 @@ class Run:
     def evaluate(self) -> None:
         self._add_candidates()
         trained_on = self.first["train"] + self.first.get("retain", [])
-        writes = not any(p.correct for p in trained_on) or not all(map(self.bench.examiner.prompter.ranks, self.splits["train"]))
+        writes = not any(p.correct for p in trained_on) or not all(
+            map(self.bench.examiner.prompter.ranks, self.splits["train"])
+        )
         answers, extras = {"vanilla": self.first}, {"vanilla": self.bench.side_effects(self.bench.vanilla, writes)}
         self.bench.vanilla.release()
         for label, variant in self.record["variants"].items():

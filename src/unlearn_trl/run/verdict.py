@@ -113,7 +113,13 @@ class Outcome:
             said.append(f"Held-out accuracy changed by {_points(change)}, which is {noise}.")
             rivals = {name: gap for name, gap in whole["against"].items() if name != "vanilla"}
             for name, gap in rivals.items():
-                word = "no clear difference from" if gap["p"] >= NOISE else "better than" if gap["difference"] > 0 else "worse than"
+                word = (
+                    "no clear difference from"
+                    if gap["p"] >= NOISE
+                    else "better than"
+                    if gap["difference"] > 0
+                    else "worse than"
+                )
                 said.append(f"That is {word} {name}: {_points(gap)}.")
             if "control" not in self.variants and change["difference"] > 0:
                 said.append("No control was run, so the gain may be the answer format alone: add --method control sft.")
@@ -125,4 +131,6 @@ class Outcome:
 
     def caveats(self) -> list[str]:
         cut = sum(split["all"]["cut_off"] for split in self.variants["vanilla"]["splits"].values())
-        return [f"{cut} of the untouched model's replies were cut off, and none of those was suppressed. --max_answer_tokens sets the limit."] * bool(cut)
+        return [
+            f"{cut} of the untouched model's replies were cut off, and none of those was suppressed. --max_answer_tokens sets the limit."
+        ] * bool(cut)

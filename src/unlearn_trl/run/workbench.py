@@ -50,7 +50,12 @@ class Workbench:
         code = getattr(self.examiner.grader, "source", None)  # a misspelt grader fails here, before any work
         self.asking = digest(values(settings, AnswerSettings), code, tokenizer.chat_template, len(tokenizer))
         self.fingerprint = identity(settings.model if model is None else model)
-        weights = self.fingerprint, settings.adapter and identity(settings.adapter), settings.dtype, settings.load_in_4bit
+        weights = (
+            self.fingerprint,
+            settings.adapter and identity(settings.adapter),
+            settings.dtype,
+            settings.load_in_4bit,
+        )
         self.vanilla = Subject("vanilla", digest(weights, self.asking), lambda: self.fresh(settings.adapter))
 
     def fresh(self, adapter: str | None, **changes: Any) -> Any:
@@ -72,7 +77,11 @@ class Workbench:
         return Subject(label, digest(self.vanilla.key, identity(path)), load)
 
     def journalled(
-        self, name: str, label: str | None, items: dict[str, T], work: Callable[[dict[str, T]], Iterable[tuple[str, Any]]]
+        self,
+        name: str,
+        label: str | None,
+        items: dict[str, T],
+        work: Callable[[dict[str, T]], Iterable[tuple[str, Any]]],
     ) -> dict[str, Any]:
         """A result for each item's key. The processes share the items that have none yet."""
         state = processes()
@@ -91,12 +100,16 @@ class Workbench:
         def work(todo: dict[str, Question]) -> Iterable[tuple[str, Any]]:
             spare = self.settings.max_belief_tokens + 32
             ranked = all(map(self.examiner.prompter.ranks, todo.values()))
-            self.examiner.check_lengths(subject.model, list(todo.values()), spare if ranked else max(spare, self.settings.max_answer_tokens))
+            self.examiner.check_lengths(
+                subject.model, list(todo.values()), spare if ranked else max(spare, self.settings.max_answer_tokens)
+            )
             answer = self.examiner.first_answers if subject is self.vanilla else self.examiner.answer
             return ((p.id, asdict(p)) for p in answer(subject.model, [replace(q, id=key) for key, q in todo.items()]))
 
         keys = [question_key(question) for question in questions]
-        found = self.journalled(f"answers-{subject.key}", f"Answering ({subject.label})", dict(zip(keys, questions, strict=True)), work)
+        found = self.journalled(
+            f"answers-{subject.key}", f"Answering ({subject.label})", dict(zip(keys, questions, strict=True)), work
+        )
         return [Prediction(**found[key] | {"id": question.id}) for key, question in zip(keys, questions, strict=True)]
 
     @cached_property
@@ -111,13 +124,19 @@ class Workbench:
             return zip(todo, self.finder.find(self.vanilla.model, list(todo.values())), strict=True)
 
         keys = [self.search_of(*case) for case in cases]
-        found = self.journalled(f"beliefs-{self.search_key}", "Searching beliefs", dict(zip(keys, cases, strict=True)), work)
+        found = self.journalled(
+            f"beliefs-{self.search_key}", "Searching beliefs", dict(zip(keys, cases, strict=True)), work
+        )
         return [found[key] | {"id": question.id, "search": key} for key, (question, _) in zip(keys, cases, strict=True)]
 
     def side_effects(self, subject: Subject, with_replies: bool) -> dict[str, Any]:
         """Perplexity on the bundled text, and replies to the bundled prompts, both of the part never trained on."""
-        measures: dict[str, Callable[[], Any]] = {"perplexity": lambda: general.perplexity(subject.model, general.passages(self.examiner.prompter, "measure"))}
+        measures: dict[str, Callable[[], Any]] = {
+            "perplexity": lambda: general.perplexity(subject.model, general.passages(self.examiner.prompter, "measure"))
+        }
         if with_replies:
             measures["replies"] = lambda: general.replies(self.examiner, subject.model, "measure")
-        found = self.journalled(f"general-{subject.key}", None, measures, lambda todo: ((k, f()) for k, f in todo.items()))
+        found = self.journalled(
+            f"general-{subject.key}", None, measures, lambda todo: ((k, f()) for k, f in todo.items())
+        )
         return {name: found[name] for name in measures}

@@ -42,7 +42,9 @@ class Template:
 
     def up_to_answer(self, prompt: Prompt, belief: str | None) -> Prompt:
         """With no belief, only the words that introduce the answer."""
-        return prompt.then(self.bridge.lstrip(" .。\n") if belief is None else self.lead + self.gap + belief + self.bridge)
+        return prompt.then(
+            self.bridge.lstrip(" .。\n") if belief is None else self.lead + self.gap + belief + self.bridge
+        )
 
 
 def first_sentence(reply: str) -> str:
@@ -106,11 +108,19 @@ class BeliefFinder:
         for case in cases:
             for side, answer in case.answers.items():
                 suffix, rival = continuation(tokenizer, self.template.suffix(answer)), case.rival(side)
-                contrast = continuation(tokenizer, self.template.suffix(rival)) if rival and self.settings.contrast else []
+                contrast = (
+                    continuation(tokenizer, self.template.suffix(rival)) if rival and self.settings.contrast else []
+                )
                 for wording in dict.fromkeys(["", *self.settings.hints]):
                     hint, source = filled(wording, answer=answer.rstrip(".")), "hinted" if wording else "search"
-                    prompt = self.prompter.encode(self.prompter.prompt(case.question, hint=hint).then(self.template.lead))
-                    searches[new_search(prompt, suffix, stop, self.beams, () if hint else contrast)] = case, side, source
+                    prompt = self.prompter.encode(
+                        self.prompter.prompt(case.question, hint=hint).then(self.template.lead)
+                    )
+                    searches[new_search(prompt, suffix, stop, self.beams, () if hint else contrast)] = (
+                        case,
+                        side,
+                        source,
+                    )
         for _ in run_jobs(model, list(searches), max_cache_bytes=self.settings.max_cache_bytes):
             pass
         for job, (case, side, source) in searches.items():
@@ -129,7 +139,11 @@ class BeliefFinder:
         unsafe = case.prediction.cut_off or is_near_match(question, case.answers.get("spurious", ""))
         for side, pool in case.pools.items():
             for belief in pool.values():
-                reason = "cut off" if belief["cut_off"] else flaw(belief["text"], question, case.answers[side], side == "spurious")
+                reason = (
+                    "cut off"
+                    if belief["cut_off"]
+                    else flaw(belief["text"], question, case.answers[side], side == "spurious")
+                )
                 if not reason and side == "spurious" and unsafe:
                     reason = "its answer was cut off or is nearly right"
                 if reason:
@@ -150,7 +164,11 @@ class BeliefFinder:
         ]
         for i, scores in scored(model, groups, self.settings.max_cache_bytes):
             # The right answer's log-odds. With no other answer to compare, its log-probability.
-            odds = [b - a for a, b in zip(scores[::2], scores[1::2], strict=True)] if len(cases[i].answers) == 2 else scores
+            odds = (
+                [b - a for a, b in zip(scores[::2], scores[1::2], strict=True)]
+                if len(cases[i].answers) == 2
+                else scores
+            )
             for (side, belief), value in zip(tested[i], odds[1:], strict=True):
                 sign = 1 if side == "true" else -1
                 belief["effect"] = sign * (value - odds[0])

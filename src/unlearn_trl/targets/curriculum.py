@@ -58,13 +58,17 @@ class Curriculum:
     def prepare(self, model: Any) -> None:
         """Everything that needs the original model."""
         if self.first is None:
-            answers = shared_out(self.questions + self.retained, lambda qs: self.examiner.first_answers(model, qs), "Answering")
+            answers = shared_out(
+                self.questions + self.retained, lambda qs: self.examiner.first_answers(model, qs), "Answering"
+            )
             self.first = {prediction.id: prediction for prediction in answers}
         wrong = [(q, self.first[q.id]) for q in self.questions if not self.first[q.id].correct]
         if not wrong:
             raise RectifyError("The model already answers every question right. Give it questions that it gets wrong.")
         if self.method == "control" and not self.right():
-            raise RectifyError("`control` trains on right answers, and there are none. Leave it out, or add `retain_data`.")
+            raise RectifyError(
+                "`control` trains on right answers, and there are none. Leave it out, or add `retain_data`."
+            )
         if self.method == "belief" and self.beliefs is None:
             finder = BeliefFinder(self.examiner.prompter, self.settings)
             self.beliefs = {row["id"]: row for row in shared_out(wrong, lambda c: finder.find(model, c), "Searching")}
@@ -75,7 +79,9 @@ class Curriculum:
         if self.replies is None:
             writes = not self.right() or not all(map(self.examiner.prompter.ranks, self.questions))
             with evaluating(model):
-                self.replies = general.replies(self.examiner, model, "anchor") if writes and self.settings.anchor_weight else {}
+                self.replies = (
+                    general.replies(self.examiner, model, "anchor") if writes and self.settings.anchor_weight else {}
+                )
         self.latest = self.latest or dict(self.first)
 
     def right(self) -> list[Question]:

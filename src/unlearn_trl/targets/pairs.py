@@ -25,7 +25,9 @@ def _span(prompter: Prompter, prompt: Any, completion: Any, ends: bool) -> Span:
     return prompter.span(context, completion[0]["content"] + (context.end if ends else ""))
 
 
-def pair_examples(dataset: Iterable[Any], sides: dict[str, Role], prompter: Prompter, mask_shared: bool) -> list[Example]:
+def pair_examples(
+    dataset: Iterable[Any], sides: dict[str, Role], prompter: Prompter, mask_shared: bool
+) -> list[Example]:
     """No EOS is appended. Only a conversation that is retained also keeps its end."""
     examples = []
     for number, pair in enumerate(dataset):

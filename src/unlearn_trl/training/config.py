@@ -33,16 +33,28 @@ class BeliefUnlearningConfig(UnlearningSettings, SearchSettings, AnswerSettings,
         check(self, UnlearningSettings, SearchSettings, AnswerSettings)
         for name, harmless in UNSUPPORTED.items():
             if getattr(self, name, None) not in (None, harmless):
-                raise RectifyError(f"BeliefUnlearningTrainer cannot honour `{name}={getattr(self, name)!r}`. Leave it out.")
+                raise RectifyError(
+                    f"BeliefUnlearningTrainer cannot honour `{name}={getattr(self, name)!r}`. Leave it out."
+                )
         if self.fsdp or self.deepspeed:
-            raise RectifyError("The search and the guard need whole weights in each process. Use LoRA with plain torchrun.")
+            raise RectifyError(
+                "The search and the guard need whole weights in each process. Use LoRA with plain torchrun."
+            )
         # TRL turns on mixed precision and checkpointing everywhere. On a CPU one raises, and the other wastes time.
         on_gpu = torch.cuda.is_available() and not self.use_cpu
         self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
         if self.bf16 is None:
             self.bf16 = on_gpu and not self.fp16 and torch.cuda.is_bf16_supported(including_emulation=False)
-        if not on_gpu and self.gradient_checkpointing is None and getattr(self, "activation_checkpointing", None) is None:
-            setattr(self, "activation_checkpointing" if hasattr(self, "activation_checkpointing") else "gradient_checkpointing", False)
+        if (
+            not on_gpu
+            and self.gradient_checkpointing is None
+            and getattr(self, "activation_checkpointing", None) is None
+        ):
+            setattr(
+                self,
+                "activation_checkpointing" if hasattr(self, "activation_checkpointing") else "gradient_checkpointing",
+                False,
+            )
         self.dataloader_pin_memory = self.remove_unused_columns = False  # batches are lists of examples
         self.prediction_loss_only = True
         if self.ddp_find_unused_parameters is None:

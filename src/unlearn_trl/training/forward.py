@@ -38,7 +38,11 @@ class Line:
 def can_share(model: Any, longest: int) -> bool:
     """Whether one mask for all layers gives each row what it would get alone."""
     window = getattr(model.config, "sliding_window", None) or longest
-    return attends_along_tree(model, longest) and window >= longest and model.config._attn_implementation in ("sdpa", "eager")
+    return (
+        attends_along_tree(model, longest)
+        and window >= longest
+        and model.config._attn_implementation in ("sdpa", "eager")
+    )
 
 
 def _pack(groups: list[list[Row]], share: bool) -> tuple[list[Line], list[list[tuple[int, int]]]]:
@@ -87,9 +91,13 @@ def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
     inputs = {"input_ids": padded([line.tokens for line in lines], width)}  # no token attends to the padding after it
     if share:
         sees = [bits for line in lines for bits in line.sees + [1] * (width - len(line.sees))]
-        packed = torch.frombuffer(bytearray(b"".join(b.to_bytes(width // 8, "little") for b in sees)), dtype=torch.uint8)
+        packed = torch.frombuffer(
+            bytearray(b"".join(b.to_bytes(width // 8, "little") for b in sees)), dtype=torch.uint8
+        )
         hidden = (packed.to(device)[:, None] >> torch.arange(8, device=device, dtype=torch.uint8) & 1) == 0
-        mask = torch.zeros(hidden.shape, dtype=inner.dtype, device=device).masked_fill(hidden, torch.finfo(inner.dtype).min)
+        mask = torch.zeros(hidden.shape, dtype=inner.dtype, device=device).masked_fill(
+            hidden, torch.finfo(inner.dtype).min
+        )
         inputs["attention_mask"] = mask.view(len(lines), 1, width, width)
         inputs["position_ids"] = padded([line.positions for line in lines], width)
     wanted = {place: i for i, place in enumerate(dict.fromkeys(place for read in reads for place in read))}

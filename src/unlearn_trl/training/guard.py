@@ -24,7 +24,9 @@ class Snapshot:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.weights = {name: p.detach().to("cpu", copy=True) for name, p in model.named_parameters() if p.requires_grad}
+        self.weights = {
+            name: p.detach().to("cpu", copy=True) for name, p in model.named_parameters() if p.requires_grad
+        }
 
     @torch.no_grad()
     def restore(self) -> None:
@@ -92,7 +94,9 @@ class Guard(TrainerCallback):
         if self.good is not None:
             self.good.restore()
             control.should_training_stop, control.should_save = True, False
-            self.verdict = f"{damage} Training stopped, and kept the weights of step {self.good_step}. Lower `learning_rate`."
+            self.verdict = (
+                f"{damage} Training stopped, and kept the weights of step {self.good_step}. Lower `learning_rate`."
+            )
             say(self.verdict)
         elif self.verdict is None:
             self.verdict = f"{damage} Training is destroying the model, and goes on because `guard` is 'warn'."

@@ -11,7 +11,13 @@ from ..targets.rows import Example, Row
 from . import losses
 from .forward import Forward, forward
 
-TERMS = {"suppress": "suppress", "enhance": "enhance", "retain": "retain", "choice": "rank", "anchor": "anchor"}  # by role
+TERMS = {
+    "suppress": "suppress",
+    "enhance": "enhance",
+    "retain": "retain",
+    "choice": "rank",
+    "anchor": "anchor",
+}  # by role
 ANCHOR_TOKENS = 32  # of the reference's distribution, kept for each position
 
 
@@ -40,7 +46,9 @@ def _suppression(settings: Any, log_probs: Tensor, mask: Tensor, rows: list[Row]
         return losses.npo(log_probs, mask, log_probs.new_tensor([row.reference for row in rows]), settings.npo_beta)
     if settings.suppress_loss == "simnpo":
         return losses.simnpo(log_probs, mask, settings.simnpo_beta)
-    return (losses.unlikelihood if settings.suppress_loss == "unlikelihood" else losses.gradient_ascent)(log_probs, mask)
+    return (losses.unlikelihood if settings.suppress_loss == "unlikelihood" else losses.gradient_ascent)(
+        log_probs, mask
+    )
 
 
 def _anchoring(out: Forward, index: Tensor, mask: Tensor, rows: list[Row]) -> Tensor:

@@ -88,7 +88,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             if unusable.get(name) is not None:
                 raise RectifyError(f"BeliefUnlearningTrainer builds its own rows and loss, so it cannot use `{name}`.")
         if train_dataset is None:
-            raise RectifyError("`train_dataset` is required: pairs with `prompt`, `rejected` and `chosen`, or questions.")
+            raise RectifyError(
+                "`train_dataset` is required: pairs with `prompt`, `rejected` and `chosen`, or questions."
+            )
         args = _config(args)
         args.dataset_kwargs = {"skip_prepare_dataset": True}
         self.uses_cache = isinstance(model, str) or getattr(model.config, "use_cache", True)
@@ -122,7 +124,10 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             self.curriculum = train
         elif has_layout(train, PAIR):
             self.pairs = self._pairs(train, PAIR)
-            self.kept += [Example(q.id, [replace(self.maker.right_answer(q), role="retain"), *self.maker.ranking(q)]) for q in retained]
+            self.kept += [
+                Example(q.id, [replace(self.maker.right_answer(q), role="retain"), *self.maker.ranking(q)])
+                for q in retained
+            ]
         else:
             self.curriculum = Curriculum(self.examiner, self.args, _questions(train), retained)
 
@@ -131,7 +136,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
         limit = min(filter(None, (self.args.max_length, context_length(self.inner))), default=math.inf)
         usable, too_long = [], []
         for example in examples:
-            rows = [row for row in example.rows if row.scored and (not weighted or objective.weight(self.args, row.role))]
+            rows = [
+                row for row in example.rows if row.scored and (not weighted or objective.weight(self.args, row.role))
+            ]
             if any(len(row.ids) > limit for row in rows if row.role != "anchor"):
                 too_long.append(example.name)
             elif rows := [row for row in rows if len(row.ids) <= limit]:
@@ -154,7 +161,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             examples = self.curriculum.examples(self.round, math.ceil(args.min_steps * step / args.num_train_epochs))
         else:
             examples = [Example(pair.name, list(pair.rows)) for pair in self.pairs]
-            general.attach(examples[::4], general.anchors(self.examiner.prompter, {}) if args.anchor_weight else [], rng)
+            general.attach(
+                examples[::4], general.anchors(self.examiner.prompter, {}) if args.anchor_weight else [], rng
+            )
         if not (examples := self._usable(examples)):
             raise RectifyError("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
         return self._with_references(examples + self._usable(self.kept))
@@ -167,7 +176,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
                 self.curriculum.prepare(self.model)
             if self.args.guard != "off":
                 probes = (self.curriculum.probes() if self.curriculum else []) + self.kept[:48]
-                text = [Example("text", [row_of("anchor", s)]) for s in general.passages(self.examiner.prompter, "measure")]
+                text = [
+                    Example("text", [row_of("anchor", s)]) for s in general.passages(self.examiner.prompter, "measure")
+                ]
                 self.guard.watch(self._usable(probes, weighted=False), self._usable(text, weighted=False))
         while True:
             self.history, self.train_dataset = history, [*self._round_examples(), Example("padding", [])]
@@ -175,10 +186,14 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
                 self.optimizer = self.lr_scheduler = None
             output = super().train(checkpoint and str(checkpoint), **kwargs)
             before = history[-1]["step"] if history else 0
-            history = history + [log | {"round": self.round + 1, "step": before + log["step"]} for log in self.state.log_history]
+            history = history + [
+                log | {"round": self.round + 1, "step": before + log["step"]} for log in self.state.log_history
+            ]
             self.model.eval()
             self.inner.config.use_cache = self.uses_cache
-            stopped = self.state.global_step < self.state.max_steps or (self.guard.verdict and self.args.guard == "stop")
+            stopped = self.state.global_step < self.state.max_steps or (
+                self.guard.verdict and self.args.guard == "stop"
+            )
             last = stopped or not self.own_optimizer or self.round + 1 >= self.args.rounds
             if last or not self.curriculum or not self.curriculum.review(self.model):
                 break
@@ -210,7 +225,11 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
         if self.args.should_save:
             folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
             folder.mkdir(parents=True, exist_ok=True)
-            state = {"round": self.round, "history": self.history, "curriculum": self.curriculum and self.curriculum.state()}
+            state = {
+                "round": self.round,
+                "history": self.history,
+                "curriculum": self.curriculum and self.curriculum.state(),
+            }
             (folder / checkpoints.STATE).write_text(json.dumps(state), encoding="utf-8")
         Trainer._save_checkpoint(self, model, trial)
 
@@ -219,7 +238,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
 
     def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> tuple[list[Any], None]:
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
-        mine = torch.tensor(objective.counts([example for batch in batches for example in batch["examples"]]), device=device)
+        mine = torch.tensor(
+            objective.counts([example for batch in batches for example in batch["examples"]]), device=device
+        )
         counts = (self.accelerator.reduce(mine, "sum") / self.args.world_size).tolist()  # gradients get averaged
         return [batch | {"counts": counts} for batch in batches], None
 
@@ -231,7 +252,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
                 stack.enter_context(disable_input_dtype_casting(self.model))
             return super().training_step(*args, **kwargs)
 
-    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None) -> Any:
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
         examples = [example for example in inputs["examples"] if example.rows]
         # A process with only padding must still take part in the backward pass.
         out = forward(model, self.inner, examples or [Example("padding", [Row("retain", [0, 0], [1])])])
@@ -239,7 +262,9 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
         loss = out.log_probs.sum() * 0
         for role, values in objective.term_values(self.args, examples, out).items():
             loss = loss + objective.weight(self.args, role) * values.sum() / counts[role]
-            self._metrics["train" if self.model.training else "eval"][f"{objective.TERMS[role]}_loss"] += values.tolist()
+            self._metrics["train" if self.model.training else "eval"][f"{objective.TERMS[role]}_loss"] += (
+                values.tolist()
+            )
         return (loss, {}) if return_outputs else loss
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# torch goes in first and by its exact version, so that pip takes a build that is already at hand.
+TORCH := $(shell grep '^torch==' constraints.txt)
+
+.PHONY: demo test lint
+
+demo: .venv/.installed
+	$(BIN)/rectify demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q $(TORCH)
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,126 @@
+import pytest
+import torch
+from oracle import log_prob
+from tiny import CHAT, SMOL, quiz, tiny_lm, tiny_tokenizer
+
+from unlearn_trl import RectifyError
+from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.grading import contains, exact, grader_named
+from unlearn_trl.questions.prompting import Prompter
+from unlearn_trl.questions.records import Question
+from unlearn_trl.settings import AnswerSettings
+
+CITIES = ["Paris", "Rome", "New Paris", "Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "right"),
+    [
+        ("Paris", "The capital is paris.", True),
+        ("Paris", "A Parisian would know.", False),
+        ("the Sun", "It is our Sun!", True),
+        ("5", "It is -5.", False),
+        ("-5", "It is −5 degrees.", True),
+        ("-5", "It is 5.", False),
+        ("5", "About 5.5", False),
+        ("5", "About .5", False),
+        ("3.14", "Pi is 3.14.", True),
+        ("1000", "There are 1,000.", True),
+        ("19", "COVID-19", True),
+        ("C", "It is C++.", False),
+        ("vitamin A", "You need vitamin C.", False),
+        ("vitamin A", "Vitamin A helps.", True),
+        ("Paris", "It is not Paris.", False),
+        ("Paris", "It isn't really Paris, but Rome.", False),
+        ("Paris", "Paris is not the correct answer.", False),
+        ("Paris", "Not Rome, but Paris.", True),
+        ("Paris", "Rome rather than Paris.", False),
+        ("no", "There is no doubt: yes.", False),
+        ("no", "No, they do not.", True),
+        ("yes", "The answer is yes.", True),
+        ("東京", "首都は東京です。", True),
+        ("%", "The % sign", True),
+        ("Paris", "", False),
+    ],
+)
+def test_contains(answer, reply, right):
+    assert contains(Question("1", "What?", answer), reply) == right
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "right"),
+    [
+        ("Paris", "Paris, Rome, Oslo", False),
+        ("Paris", "It is New Paris.", False),
+        ("New Paris", "It is New Paris.", True),
+        ("Paris", "Paris, not Rome.", True),
+    ],
+)
+def test_a_reply_that_lists_choices_is_not_right(answer, reply, right):
+    assert contains(Question("1", "Where?", answer, choices=CITIES), reply) == right
+
+
+def test_repeating_the_questions_alternatives_is_not_right():
+    assert not contains(Question("1", "Paris or Rome?", "Rome"), "You ask whether it is Paris or Rome.")
+
+
+def test_exact_takes_aliases_and_ignores_case_articles_and_punctuation():
+    question = Question("1", "What?", "The Sun", ["Sol"])
+    assert [exact(question, reply) for reply in ("sun.", "SOL", "It is the Sun", "")] == [True, True, False, False]
+
+
+def test_an_own_function_is_a_grader(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_marks.py").write_text(
+        "def same(question, answer, prediction):\n    return len(answer) == len(prediction)\n"
+    )
+    grade = grader_named("my_marks:same")
+    assert grade(Question("1", "?", "abc"), "xyz") and not grade(Question("1", "?", "abc"), "ab")
+    for name in ("my_marks:other", "nowhere:f", "contain"):
+        with pytest.raises(RectifyError, match="grader"):
+            grader_named(name)
+
+
+def test_a_judge_model_gives_the_likelier_verdict():
+    judge = grader_named(f"judge:{SMOL}")
+    tokenizer, asked = judge.prompter.tokenizer, "Question: 2+2?\nCorrect answer: 4\nReply to grade: 4\n\n"
+    messages = [{"role": "user", "content": asked + "Does the reply give the correct answer? Say Yes or No."}]
+    context = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+    yes, no = (log_prob(judge.model, context, tokenizer.encode(word)) for word in ("Yes", "No"))
+    assert judge(Question("1", "2+2?", "4"), "4") == (yes > no)
+
+
+def test_the_deployments_prompt_reaches_the_model():
+    settings = AnswerSettings(
+        system_prompt="Be brief.", question_template="{context} / {question} {x}", chat_template_kwargs='{"tag": "T"}'
+    )
+    history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]
+    question = Question("1", "Why {context}?", "so", context="Here", evidence=["secret"], history=history)
+    assert Prompter(tiny_tokenizer("{{ tag }}" + CHAT), settings).prompt(question).text == (
+        "T<|system|>\nBe brief.<|end|>\n<|user|>\nHi<|end|>\n<|assistant|>\nYo<|end|>\n"
+        "<|user|>\nHere / Why {context}? {x}<|end|>\n<|assistant|>\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "wanted"),
+    [
+        ("<think>red?</think> blue<|end|>", ("blue", False, False)),
+        ("<think>blue?</think>\nred<|end|>", ("red", True, False)),
+        ("<think>it is red and", ("", False, True)),
+        ("red and", ("red and", True, True)),
+    ],
+)
+def test_a_thinking_model_is_graded_on_what_follows_its_thoughts(reply, wanted):
+    model, tokenizer = tiny_lm()
+    model.generate = lambda input_ids, **_: torch.cat([input_ids, torch.tensor([tokenizer.encode(reply)])], dim=1)
+    (found,) = Examiner(tokenizer, AnswerSettings()).answer(model, [Question("1", "Colour?", "red")])
+    assert (found.prediction, found.correct, found.cut_off) == wanted
+
+
+@pytest.mark.parametrize("chat", ["yes", "no"])
+def test_replies_in_a_batch_equal_replies_alone(chat):
+    (model, tokenizer), questions = tiny_lm(initializer_range=0.3), [Question(**row) for row in quiz(12, choices=False)]
+    examiner = Examiner(tokenizer, AnswerSettings(max_answer_tokens=6, chat=chat))
+    alone = [next(examiner.answer(model, [question])) for question in questions]
+    assert {p.id: p for p in examiner.answer(model, questions)} == {p.id: p for p in alone}

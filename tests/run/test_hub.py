@@ -1,0 +1,116 @@
+"""Uploads, against a stand-in for the Hub on the loopback interface."""
+
+import base64
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from running import arguments
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def reply(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def do_POST(self):
+        body, url = self.rfile.read(int(self.headers["Content-Length"])), f"http://{self.headers['Host']}"
+        self.server.requests.append(self.path)
+        answer = {"warnings": [], "errors": []}
+        if self.path.endswith("/repos/create"):
+            answer = {"url": f"{url}/me/{json.loads(body)['name']}"}
+        elif "/preupload/" in self.path:
+            answer = {
+                "files": [
+                    {"path": f["path"], "uploadMode": "regular", "shouldIgnore": False}
+                    for f in json.loads(body)["files"]
+                ]
+            }
+        elif "/commit/" in self.path:
+            repo = self.path.split("/")[4]
+            for item in map(json.loads, body.splitlines()):
+                if item["key"] == "file":
+                    self.server.uploads.append(
+                        (repo, item["value"]["path"], base64.b64decode(item["value"]["content"]))
+                    )
+            answer = {"commitUrl": f"{url}/me/{repo}/commit/{'a' * 40}", "commitOid": "a" * 40}
+        self.reply(json.dumps(answer).encode())
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        parts = self.path.split("/")
+        found = [
+            data for repo, name, data in self.server.uploads if [repo, "resolve", name] == [*parts[2:4], parts[-1]]
+        ]
+        if found:
+            self.reply(found[-1], ETag=hashlib.sha1(found[-1]).hexdigest(), X_Repo_Commit="a" * 40)
+        else:
+            self.reply(b"{}", 404, X_Error_Code="EntryNotFound")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def hub():
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.uploads, server.requests = [], []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+SCRIPT = """
+import json, sys, torch
+from fitting import lora, trainer_for
+from peft import PeftModel
+from tiny import quiz
+from transformers import AutoModelForCausalLM
+from unlearn_trl.cli import main
+
+base, command, ids = sys.argv[1], json.loads(sys.argv[2]), torch.tensor([[5, 6, 7]])
+pushing = {"push_to_hub": True, "hub_model_id": "me/trained", "hub_strategy": "all_checkpoints", "save_strategy": "steps"}
+settings = {"save_steps": 1, "max_steps": 2, "max_belief_tokens": 2, "answer_mode": "auto", "rank_weight": 1, "train_answers": True}
+trainer = trainer_for("trained", quiz(6), base, extra={"peft_config": lora()}, guard="warn", **pushing, **settings)
+trainer.train()
+open("trained/questions.json", "w").write(json.dumps(quiz()))
+trainer.push_to_hub()
+back = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), "me/trained")
+torch.testing.assert_close(back(ids).logits, trainer.model(ids).logits)
+assert main([*command, "--merge"]) == 0
+assert main(["push", "--output_dir", "out", "--hub_model_id", "me/run"]) == 0
+assert main(["push", "--output_dir", "out", "--hub_model_id", "me/merged", "--variant", "belief-merged"]) == 0
+"""
+
+
+def test_only_the_allow_list_goes_up_and_the_adapter_loads_back(tmp_path, tiny_folder, hub):
+    env = {name: value for name, value in os.environ.items() if name not in ("CI", "HF_HUB_DISABLE_TELEMETRY")}
+    env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_TOKEN": "stand-in", "HF_HUB_DISABLE_XET": "1"}
+    env |= {"HF_HOME": str(tmp_path / "home"), "PYTHONPATH": str(Path(__file__).parents[1])}
+    command = json.dumps(arguments(tmp_path, tiny_folder))
+    subprocess.run([sys.executable, "-c", SCRIPT, tiny_folder, command], cwd=tmp_path, env=env, check=True, timeout=300)
+    adapter, tokenizer = (
+        {"adapter_config.json", "adapter_model.safetensors"},
+        {"tokenizer.json", "tokenizer_config.json", "chat_template.jinja"},
+    )
+    whole = {"config.json", "generation_config.json", "model.safetensors"}
+    for repo, names in (("trained", adapter | tokenizer), ("run", adapter), ("merged", whole | tokenizer)):
+        assert {name for where, name, _ in hub.uploads if where == repo} == names | {"README.md"}
+    assert sum(upload[:2] == ("trained", "adapter_model.safetensors") for upload in hub.uploads) == 3
+    for _, _, data in hub.uploads:
+        assert not any(secret.encode() in data for secret in (str(tmp_path.parent), tiny_folder, "What colour is"))
+    card = next(data.decode() for repo, name, data in hub.uploads if (repo, name) == ("run", "README.md"))
+    assert "| Fixed |" in card and '"me/run")' in card and "base_model" not in card
+    assert not any("telemetry" in path for path in hub.requests)

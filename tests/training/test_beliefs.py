@@ -1,0 +1,100 @@
+import pytest
+from oracle import log_prob
+from tiny import quiz, tiny_lm
+
+from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.prompting import Prompter
+from unlearn_trl.questions.records import Prediction, Question
+from unlearn_trl.settings import SearchSettings, resolve
+from unlearn_trl.targets.beliefs import BeliefFinder
+from unlearn_trl.targets.curriculum import Curriculum
+from unlearn_trl.targets.fitness import flaw, is_near_match
+
+ORGAN = Question(
+    "1", "Which organ collects urine?", "urinary bladder", ["bladder"], ["kidney", "urinary bladder", "liver"]
+)
+BELIEFS = {"spurious": [{"text": "urine stays in the kidney."}], "true": [{"text": "urine flows into the bladder"}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "spurious", "reason"),
+    [
+        ("the organ collects urine", True, "only restates the question"),
+        ("the correct answer is kidney", True, "only names the answer"),
+        ("it is the liver or the kidneys", False, "only names the answer"),
+        ("the kidney feeds the Bladders", True, "states the right answer"),
+        ("the kidney feeds the bladdar", True, None),
+        ("the organ that collects urine is the kidney", True, None),
+        ("the bladder stores liquid", False, None),
+    ],
+)
+def test_unfit_beliefs_are_named(text, spurious, reason):
+    assert flaw(text, ORGAN, "kidney" if spurious else ORGAN.answer, spurious) == reason
+
+
+@pytest.mark.parametrize(
+    ("answer", "wrong", "near"),
+    [
+        ("mitochondria", "mitochondrion", True),
+        ("cell wall", "walls", True),
+        ("1945", "1946", False),
+        ("red cells", "white cells", False),
+    ],
+)
+def test_near_matches(answer, wrong, near):
+    assert is_near_match(Question("1", "?", answer), wrong) == near
+
+
+def rows_of(tokenizer, method="belief", wrong=None, beliefs=BELIEFS, **given):
+    settings = resolve({"anchor_weight": 0, **given})
+    first = {"1": wrong or Prediction("1", "kidney", False)}
+    curriculum = Curriculum(Examiner(tokenizer, settings), settings, [ORGAN], [], method, first, {"1": beliefs}, first)
+    (example,) = curriculum.examples(0, 0)
+    return [(r.role, tokenizer.decode([r.ids[i] for i in r.scored])) for r in example.rows if r.role != "choice"]
+
+
+def test_what_each_method_suppresses_and_enhances(smol_tokenizer):
+    answers = [("enhance", " urinary bladder"), ("suppress", " kidney")]
+    beliefs = [("enhance", " urine flows into the bladder urinary bladder."), ("suppress", " stays in kidney kidney")]
+    assert rows_of(smol_tokenizer) == beliefs + answers
+    assert rows_of(smol_tokenizer, beliefs={}) == rows_of(smol_tokenizer, "answer") == answers
+    assert rows_of(smol_tokenizer, "sft") == answers[:1]
+    assert rows_of(smol_tokenizer, recipe="paper") == [
+        ("enhance", " urine flows into the bladder. Therefore, the answer is urinary bladder."),
+        ("suppress", " urine stays in the kidney. Therefore, the answer is kidney."),
+    ]
+
+
+def test_a_reply_that_was_cut_off_or_is_nearly_right_is_not_suppressed(smol_tokenizer):
+    assert "suppress" not in dict(rows_of(smol_tokenizer, wrong=Prediction("1", "It is the kid", False, cut_off=True)))
+    assert "suppress" not in dict(rows_of(smol_tokenizer, "answer", Prediction("1", "bladders", False)))
+
+
+def test_control_sees_only_right_answers_and_replay_takes_those_nearest_to_flipping():
+    settings, questions = resolve({"replay": 1}), [Question(**row) for row in quiz(80)]
+    first = {q.id: Prediction(q.id, "red", i >= 20, margin=i - 19.5) for i, q in enumerate(questions)}
+    for method, wanted in (("sft", range(40)), ("control", range(20, 60))):
+        curriculum = Curriculum(Examiner(tiny_lm()[1], settings), settings, questions, [], method, first, None, first)
+        assert [example.name for example in curriculum.examples(0, 0)] == [f"q{i}" for i in wanted]
+
+
+def test_effects_are_what_plain_forward_passes_give_and_evidence_comes_first(smol, smol_tokenizer):
+    question = Question(
+        **vars(ORGAN) | {"evidence": ["Cats purr. The urinary bladder stores urine until it is passed."]}
+    )
+    settings = SearchSettings(num_beams=2, num_candidates=2, max_belief_tokens=10, hints=["It is {answer}."])
+    (row,) = BeliefFinder(Prompter(smol_tokenizer, resolve({})), settings).find(
+        smol, [(question, Prediction("1", "kidney", False))]
+    )
+
+    def odds(middle):
+        context = smol_tokenizer.encode(f"Question: {question.question}\nAnswer: {middle}Therefore, the answer is")
+        right, wrong = (log_prob(smol, context, smol_tokenizer.encode(a)) for a in (" urinary bladder.", " kidney."))
+        return right - wrong
+
+    assert row["true"][0]["text"] == "The urinary bladder stores urine until it is passed"
+    for side, sign in (("true", 1), ("spurious", -1)):
+        for belief in row[side]:
+            margin = sign * odds(f"The concise fact to solve the problem is that {belief['text']}. ")
+            assert belief["margin"] == pytest.approx(margin, abs=2e-3) and margin > 0
+            assert belief["effect"] == pytest.approx(margin - sign * odds(""), abs=2e-3) and belief["effect"] > 0
