@@ -132,7 +132,8 @@ def main(args):
     dense, base = dense_rate(model), None
     print(f"{model.device.type}, {model.dtype}, dense rate {dense:.0f} tokens/s\n")
     print(
-        "| Search | Rows | s/belief | Times stock (target) | Tokens/belief | Of dense rate | Peak MiB | Equation 4 | Backward |"
+        "| Search | Rows | s/belief | Times stock (target) | Tokens/belief | Of dense rate | Peak MiB | "
+        "Equation 4 | Backward |"
     )
     print("|---" * 9 + "|")
     for name, (some, search) in searches.items():

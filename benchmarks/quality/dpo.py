@@ -34,10 +34,19 @@ def train_dpo(folder, label, **changes):
         prompt = prompter.before_answer(question).text
         pairs.append({"prompt": prompt, "chosen": " " + question.answer, "rejected": " " + rejected})
     config = DPOConfig(
-        f"{target}-scratch", beta=beta, learning_rate=settings.learning_rate, num_train_epochs=settings.num_train_epochs,
-        precompute_ref_log_probs=True, use_cpu=model.device.type == "cpu", bf16=settings.dtype == "bfloat16",
-        gradient_checkpointing=False, save_strategy="no", disable_tqdm=True, logging_strategy="no", seed=settings.seed,
-    )  # fmt: skip
+        f"{target}-scratch",
+        beta=beta,
+        learning_rate=settings.learning_rate,
+        num_train_epochs=settings.num_train_epochs,
+        precompute_ref_log_probs=True,
+        use_cpu=model.device.type == "cpu",
+        bf16=settings.dtype == "bfloat16",
+        gradient_checkpointing=False,
+        save_strategy="no",
+        disable_tqdm=True,
+        logging_strategy="no",
+        seed=settings.seed,
+    )
     trainer = DPOTrainer(
         model,
         args=config,

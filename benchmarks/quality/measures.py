@@ -94,6 +94,5 @@ def print_gaps(measured, ours="belief"):
             if label != ours and key in row:
                 gap = paired(measured[ours][key], row[key])
                 low, high = (100 * bound for bound in gap["interval"])
-                print(
-                    f"{ours} - {label}, {key}: {100 * gap['difference']:+.1f} ({low:+.1f} to {high:+.1f}), p={gap['p']:.4f}"
-                )
+                points = f"{100 * gap['difference']:+.1f} ({low:+.1f} to {high:+.1f})"
+                print(f"{ours} - {label}, {key}: {points}, p={gap['p']:.4f}")

@@ -154,7 +154,8 @@ def _stage(command: str, given: dict[str, Any]) -> int:
         show_beliefs(list(read_beliefs(folder).values()))
     if command == "mine":
         show(
-            f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. Next: rectify train --output_dir {folder.path}"
+            f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. "
+            f"Next: rectify train --output_dir {folder.path}"
         )
         return 0
     outcome = read_outcome(folder, settings)

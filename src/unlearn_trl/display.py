@@ -4,7 +4,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from .questions.loading import Intake
@@ -38,7 +38,7 @@ def show_beliefs(rows: list[dict[str, Any]]) -> None:
 
 def show_outcome(outcome: Any) -> None:
     header, *rows = outcome.table()
-    table = Table(*map(Text, header), box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(*(Column(Text(title)) for title in header), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
     console = Console()

@@ -192,7 +192,8 @@ import sys, torch
 sys.modules.update(dict.fromkeys(["fbbs_generate", "unlearn_trl", "peft", "trl", "datasets"]))
 from transformers import AutoModelForCausalLM
 model = AutoModelForCausalLM.from_pretrained("model")
-print(model.generate(torch.tensor([[5, 6]]), custom_generate="strategy", trust_remote_code=True, suffix_ids=[3]).tolist())
+out = model.generate(torch.tensor([[5, 6]]), custom_generate="strategy", trust_remote_code=True, suffix_ids=[3])
+print(out.tolist())
 """
     env = os.environ | {"HF_MODULES_CACHE": str(tmp_path / "modules")}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True)

@@ -90,11 +90,11 @@ def test_ranking_is_cross_entropy_over_the_choices(tmp_path):
         return total
 
     truth = descend(copy.deepcopy(model), cross_entropy)
-    only = {"answer_mode": "auto", "rank_weight": 1, "enhance_weight": 0, "suppress_weight": 0}
+    only = {"answer_mode": "auto", "rank_weight": 1, "suppress_weight": 0}
     kept = {"retain_dataset": quiz(3)}
-    trainer = trainer_for(tmp_path, [{"prompt": "a", "chosen": " b"}], model, extra=kept, **only)
+    trainer = trainer_for(tmp_path, [{"prompt": "a", "chosen": " b"}], model, extra=kept, enhance_weight=1e-12, **only)
     with pytest.raises(ValueError, match="Nothing is left"):
-        trainer_for(tmp_path, [{"prompt": "a", "chosen": " b"}], **only).train()
+        trainer_for(tmp_path, [{"prompt": "a", "chosen": " b"}], enhance_weight=0, **only).train()
     assert_same_weights(trained(trainer), truth)
 
 
@@ -106,11 +106,11 @@ def test_the_anchor_is_the_kl_divergence_with_the_tail_as_one_outcome():
 
 def test_the_anchor_is_zero_at_the_start_and_holds_the_model_afterwards(tmp_path):
     drift = {}
-    for weight in (1e-9, 20.0):
+    for weight in (1e-9, 5.0):
         trainer = trainer_for(tmp_path, anchor_weight=weight, max_steps=6, logging_steps=1)
         trainer.train()
         drift[weight] = [log["anchor_loss"] for log in trainer.state.log_history if "anchor_loss" in log]
-    assert abs(drift[20.0][0]) < 1e-5 < drift[20.0][-1] < drift[1e-9][-1]
+    assert abs(drift[5.0][0]) < 1e-5 < drift[5.0][-1] < drift[1e-9][-1]
 
 
 def test_unlikelihood_is_finite_at_certainty():

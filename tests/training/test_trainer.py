@@ -93,7 +93,9 @@ def test_with_lora_and_checkpointing_every_adapter_matrix_moves_and_no_base_weig
 
 def test_the_reference_is_the_model_as_passed_with_its_adapter(tmp_path):
     model = get_peft_model(tiny_lm()[0], lora(init_lora_weights=False))
-    trainer = trainer_for(tmp_path, model=model, suppress_loss="npo", npo_beta=0.5, logging_steps=1, max_steps=2)
+    trainer = trainer_for(
+        tmp_path, model=model, suppress_loss="npo", npo_beta=0.5, learning_rate=0.01, logging_steps=1, max_steps=2
+    )
     trainer.train()
     first, second = (log["suppress_loss"] for log in trainer.state.log_history[:2])
     assert first == pytest.approx(2 / 0.5 * math.log(2), abs=1e-4) and second < first
@@ -165,7 +167,8 @@ def test_raw_questions_get_fixed_with_evaluation_and_logs_of_each_term(tmp_path)
 def test_the_guard_notices_a_run_that_destroys_the_model(tmp_path, capsys, mode):
     class Ruin(TrainerCallback):
         def on_step_begin(self, args, state, control, optimizer, **_):
-            optimizer.param_groups[0]["lr"] = 1e-3 if state.global_step < 10 else 3.0
+            for group in optimizer.param_groups:
+                group["lr"] = 1e-3 if state.global_step < 10 else 3.0
 
     trainer = trainer_for(tmp_path, guard=mode, max_steps=30, extra={"callbacks": [Ruin]})
     after = trained(trainer)

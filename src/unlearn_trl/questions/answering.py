@@ -121,10 +121,18 @@ class Examiner:
 
         output = model.generate(
             input_ids=torch.tensor([[pad] * (width - len(row)) + row for row in rows], device=model.device),
-            attention_mask=torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device),
-            max_new_tokens=limit, do_sample=False, num_beams=1, repetition_penalty=1.0, use_cache=True,
-            eos_token_id=eos or None, pad_token_id=pad, stopping_criteria=[line_ended] if one_line else None,
-        )  # fmt: skip
+            attention_mask=torch.tensor(
+                [[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device
+            ),
+            max_new_tokens=limit,
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            use_cache=True,
+            eos_token_id=eos or None,
+            pad_token_id=pad,
+            stopping_criteria=[line_ended] if one_line else None,
+        )
         replies = []
         for tokens in output[:, width:].tolist():
             end = next((i for i, token in enumerate(tokens) if token in eos), None)

@@ -19,7 +19,8 @@ MAX_CHOICES = 100
 
 # In order of preference. Case, spaces and punctuation in a column's name do not matter.
 NAMES = {
-    "question": "question questionstem questiontext questions prompt query instruction input problem q messages conversations",
+    "question": "question questionstem questiontext questions prompt query instruction input problem q "
+    "messages conversations",
     "answer": "answer correctanswer answerkey answers rightanswer expectedanswer goldanswer groundtruth correctoption "
     "answerindex answeridx gold target expected reference label completion output response solution correct a",
     "id": "id qid questionid uid",

@@ -32,7 +32,8 @@ class Intake:
     def usable(self, skip_bad_rows: bool) -> list[Question]:
         if self.unusable and not skip_bad_rows:
             raise RectifyError(
-                f"{self.name} has rows that cannot be used. Mend them, or pass --skip_bad_rows.\n{_listed(self.unusable)}"
+                f"{self.name} has rows that cannot be used. Mend them, or pass --skip_bad_rows.\n"
+                + _listed(self.unusable)
             )
         if not self.questions:
             raise RectifyError(f"{self.name} holds no questions.")

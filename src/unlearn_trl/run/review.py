@@ -69,7 +69,8 @@ def offer(folder: Folder, searches: dict[str, str], new_rows: list[dict[str, Any
         everything = [line for line, _ in lines]
         folder.write_text(aside := f"beliefs/earlier-{digest(everything)}.jsonl", everything)
         say(
-            f"{len(lines) - len(current)} rows of {NAME} came from other settings or answers. The old file is now {aside}."
+            f"{len(lines) - len(current)} rows of {NAME} came from other settings or answers. "
+            f"The old file is now {aside}."
         )
     if new_rows or len(current) < len(lines):
         folder.write_text(NAME, [*current, *map(json_line, new_rows)])

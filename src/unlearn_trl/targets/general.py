@@ -1,4 +1,7 @@
-"""Bundled, model-written text and prompts that belong to no task. Three in four anchor training, and the rest measure it."""
+"""Bundled, model-written text and prompts that belong to no task.
+
+Three in four anchor training, and the rest measure it.
+"""
 
 import math
 import random

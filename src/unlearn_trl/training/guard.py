@@ -90,7 +90,8 @@ class Guard(TrainerCallback):
         if kept >= args.guard_min_kept and rise <= args.guard_max_perplexity:  # false for NaN too
             self.on_train_begin(args, state, control)
             return
-        damage = f"At step {state.global_step} the model keeps {kept:.0%} of its right answers, at {rise:.2f} times the perplexity."
+        damage = f"At step {state.global_step} the model keeps {kept:.0%} of its right answers, "
+        damage += f"at {rise:.2f} times the perplexity."
         if self.good is not None:
             self.good.restore()
             control.should_training_stop, control.should_save = True, False
