@@ -1,6 +1,8 @@
 """Methods side by side on one model and training set. It searches once, and resumes when run again.
 
     python benchmarks/quality/compare.py runs/sciq-600 --variants belief sft control --seeds 0 1 2
+    python benchmarks/quality/compare.py runs/facts --case facts --variants belief sft
+    python benchmarks/quality/compare.py runs/chat --case chat --common max_answer_tokens=40
 
 A variant is METHOD, or METHOD:SETTING=VALUE,... . `paper` is Equation 9 on the same beliefs, and `dpo` is TRL's.
 """
@@ -14,10 +16,11 @@ import yaml
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+from cases import CASES
 from dpo import train_dpo
 from measures import measure, over_seeds, print_gaps, print_table
 
-from unlearn_trl import load_questions, rectify
+from unlearn_trl import rectify
 from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.api import perform
 from unlearn_trl.settings import FitSettings, UnlearningSettings
@@ -28,11 +31,6 @@ EQUATION_9 = {
     for f in fields(k)
     if f.name in RECIPES["paper"]
 }
-
-
-def rows(source, span):
-    start, stop = map(int, span.split(":"))
-    return load_questions(source).to_list()[start:stop]
 
 
 def settings_of(text):
@@ -64,23 +62,19 @@ def compare(args, train, held_out):
     print_gaps(measured, args.variants[0])
 
 
-def parser():
-    found = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    found.add_argument("folder")
-    found.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    found.add_argument("--text", default="hotpotqa/hotpot_qa", help="HotpotQA rows, for perplexity")
-    found.add_argument("--variants", nargs="+", default=["belief", "sft", "control", "dpo", "paper"])
-    found.add_argument("--common", default="", help="SETTING=VALUE,... for every variant")
-    found.add_argument("--seeds", nargs="+", type=int, default=[0])
-    found.add_argument("--seeded", nargs="+", help="the methods that get every seed; by default all")
-    return found
-
-
 if __name__ == "__main__":
-    options = parser()
-    options.add_argument("--train", default="allenai/sciq:train")
-    options.add_argument("--train_rows", default="0:600")
-    options.add_argument("--held_out", default="allenai/sciq:validation")
-    options.add_argument("--held_out_rows", default="0:1000")
-    args = options.parse_args()
-    compare(args, rows(args.train, args.train_rows), rows(args.held_out, args.held_out_rows))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--text", default="hotpotqa/hotpot_qa", help="HotpotQA rows, for perplexity")
+    parser.add_argument("--variants", nargs="+", default=["belief", "sft", "control", "dpo", "paper"])
+    parser.add_argument("--common", default="", help="SETTING=VALUE,... for every variant")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--seeded", nargs="+", help="the methods that get every seed; by default all")
+    parser.add_argument("--case", choices=CASES, default="choices")
+    parser.add_argument("--train", default="allenai/sciq:train")
+    parser.add_argument("--train_rows", default="0:600", help="the chat case takes what it needs from the first on")
+    parser.add_argument("--held_out", default="allenai/sciq:validation")
+    parser.add_argument("--held_out_rows", default="0:1000")
+    args = parser.parse_args()
+    compare(args, *CASES[args.case](args, settings_of(args.common)))

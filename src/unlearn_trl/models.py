@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils import disable_progress_bars
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, logging
 
 from .errors import RectifyError
@@ -93,7 +94,7 @@ def local_folder(name: str) -> Path:
     """Where the configs of a model or adapter lie. For a Hub id, the folder's name is its commit."""
     if Path(name).is_dir():
         return Path(name)
-    with loading("model or adapter", name):
+    with loading("model or adapter", name), disable_progress_bars():
         return Path(snapshot_download(name, allow_patterns=["config.json", "adapter_config.json"]))
 
 

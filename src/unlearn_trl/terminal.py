@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bar
 
 T = TypeVar("T")
@@ -31,27 +31,31 @@ def say(message: str) -> None:
 
 class Progress:
     def __init__(self, label: str, total: int, done: int = 0) -> None:
-        self.label, self.total, self.first = inert(label), total, done
-        self.began = self.shown = time.monotonic()
+        self.label, self.total, self.first, self.done = inert(label), total, done, done
+        self.began = self.shown = self.updated = time.monotonic()
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
         drawn = errors.is_terminal and is_main()
-        self.bar = Bar(*columns, TimeRemainingColumn(), console=errors, transient=True, disable=not drawn)
-        self.task = self.bar.add_task(self.label, total=total, completed=done)
+        self.bar = Bar(*columns, TextColumn("{task.fields[left]}"), console=errors, transient=True, disable=not drawn)
+        self.task = self.bar.add_task(self.label, total=total, completed=done, left="")
         if drawn:
             self.bar.start()
 
     def update(self, done: int) -> None:
-        self.bar.update(self.task, completed=done)
-        now = time.monotonic()
-        if self.bar.disable and now - self.shown > LINE_EVERY and self.first < done < self.total:
+        # Results come in bursts, and the first of a burst bears its whole wait. So the pace is that of the ones before.
+        now, left = time.monotonic(), ""
+        if self.done > self.first:
+            pace = (self.updated - self.began) / (self.done - self.first)
+            left = f"about {_clock(max(pace * (self.total - self.done) - (now - self.updated), pace))} left"
+        self.done, self.updated = done, now
+        self.bar.update(self.task, completed=done, left=left)
+        if self.bar.disable and now - self.shown > LINE_EVERY and done < self.total:
             self.shown = now
-            left = (now - self.began) / (done - self.first) * (self.total - done)
-            say(f"{self.label}: {done}/{self.total}, about {_clock(left)} left")
+            say(f"{self.label}: {done}/{self.total}" + (left and f", {left}"))
 
     def close(self) -> None:
         if not self.bar.disable:
             self.bar.stop()
-        say(f"{self.label}: {self.bar.tasks[0].completed:.0f}/{self.total} in {_clock(time.monotonic() - self.began)}")
+        say(f"{self.label}: {self.done}/{self.total} in {_clock(time.monotonic() - self.began)}")
 
 
 def _clock(seconds: float) -> str:

@@ -106,11 +106,11 @@ def test_the_anchor_is_the_kl_divergence_with_the_tail_as_one_outcome():
 
 def test_the_anchor_is_zero_at_the_start_and_holds_the_model_afterwards(tmp_path):
     drift = {}
-    for weight in (1e-9, 5.0):
-        trainer = trainer_for(tmp_path, anchor_weight=weight, max_steps=6, logging_steps=1)
+    for weight in (1e-9, 20.0):
+        trainer = trainer_for(tmp_path, anchor_weight=weight, learning_rate=0.01, max_steps=6, logging_steps=1)
         trainer.train()
         drift[weight] = [log["anchor_loss"] for log in trainer.state.log_history if "anchor_loss" in log]
-    assert abs(drift[5.0][0]) < 1e-5 < drift[5.0][-1] < drift[1e-9][-1]
+    assert abs(drift[20.0][0]) < 1e-5 < drift[20.0][-1] < drift[1e-9][-1]
 
 
 def test_unlikelihood_is_finite_at_certainty():

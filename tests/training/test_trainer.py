@@ -94,7 +94,7 @@ def test_with_lora_and_checkpointing_every_adapter_matrix_moves_and_no_base_weig
 def test_the_reference_is_the_model_as_passed_with_its_adapter(tmp_path):
     model = get_peft_model(tiny_lm()[0], lora(init_lora_weights=False))
     trainer = trainer_for(
-        tmp_path, model=model, suppress_loss="npo", npo_beta=0.5, learning_rate=0.01, logging_steps=1, max_steps=2
+        tmp_path, model=model, suppress_loss="npo", npo_beta=0.5, learning_rate=1e-4, logging_steps=1, max_steps=2
     )
     trainer.train()
     first, second = (log["suppress_loss"] for log in trainer.state.log_history[:2])

@@ -165,7 +165,7 @@ class Run:
         ]
         self.record["variants"][label] = {
             "method": method, "key": key, "basis": self.basis, "settings": used, "guard": trainer.guard.verdict,
-            "too_long": trainer.too_long, "log": curves,
+            "too_long": trainer.too_long, "without_beliefs": curriculum.without_beliefs(), "log": curves,
         }  # fmt: skip
         self._save_record()
         if self.state.is_main_process:

@@ -14,7 +14,7 @@ from ..questions.answering import Examiner, evaluating
 from ..questions.records import Prediction, Question
 from ..terminal import say, tracked
 from . import general
-from .beliefs import BeliefFinder
+from .beliefs import SIDES, BeliefFinder
 from .methods import ROWS, Beliefs, RowMaker
 from .rows import Example, Row
 
@@ -72,10 +72,9 @@ class Curriculum:
         if self.method == "belief" and self.beliefs is None:
             finder = BeliefFinder(self.examiner.prompter, self.settings)
             self.beliefs = {row["id"]: row for row in shared_out(wrong, lambda c: finder.find(model, c), "Searching")}
-        if self.method == "belief" and self.beliefs is not None:
-            bare = sum(not any(self.beliefs.get(q.id, {}).get(side) for side in ("spurious", "true")) for q, _ in wrong)
-            if bare:
-                say(f"{bare} of {len(wrong)} wrong questions have no usable belief, and train on their answers alone.")
+        if bare := self.without_beliefs():
+            fate = "train on their answers alone" if self.settings.train_answers else "are left out"
+            say(f"{bare} of {len(wrong)} wrong questions have no usable belief, and {fate}.")
         if self.replies is None:
             writes = not self.right() or not all(map(self.examiner.prompter.ranks, self.questions))
             with evaluating(model):
@@ -83,6 +82,11 @@ class Curriculum:
                     general.replies(self.examiner, model, "anchor") if writes and self.settings.anchor_weight else {}
                 )
         self.latest = self.latest or dict(self.first)
+
+    def without_beliefs(self) -> int:
+        assert self.first is not None
+        rows = [(self.beliefs or {}).get(q.id, {}) for q in self.questions if not self.first[q.id].correct]
+        return sum(not any(row.get(side) for side in SIDES) for row in rows) if self.method == "belief" else 0
 
     def right(self) -> list[Question]:
         assert self.first is not None

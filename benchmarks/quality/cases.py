@@ -1,0 +1,49 @@
+"""The benchmark's cases. Each gives the training questions and the held-out ones."""
+
+import json
+from pathlib import Path
+
+from unlearn_trl import load_questions
+from unlearn_trl.models import load_model, load_tokenizer
+from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.records import Question, from_row
+from unlearn_trl.settings import AnswerSettings, ModelSettings
+from unlearn_trl.terminal import say
+
+HERE = Path(__file__).parent
+WRONG, RIGHT = 40, 560
+
+
+def rows(source, span):
+    start, stop = map(int, span.split(":"))
+    return load_questions(source).to_list()[start:stop]
+
+
+def choices(args, common):
+    """Questions whose choices are ranked."""
+    return rows(args.train, args.train_rows), rows(args.held_out, args.held_out_rows)
+
+
+def facts(args, common):
+    """Five invented facts, with real facts of the same kinds held out. All are model-written."""
+    return HERE / "facts.jsonl", HERE / "neighbours.jsonl"
+
+
+def chat(args, common):
+    """The first questions that the model gets wrong and right in chat, with no choices shown."""
+    pool = [row | {"choices": []} for row in rows(args.train, args.train_rows.partition(":")[0] + ":1000000")]
+    saved = Path(f"{args.folder}-marks.json")
+    marks = json.loads(saved.read_text()) if saved.exists() else {}
+    examiner = Examiner(
+        load_tokenizer(args.model), AnswerSettings(max_answer_tokens=common.get("max_answer_tokens", 64))
+    )
+    model = load_model(ModelSettings(model=args.model))
+    while sum(marks.values()) < RIGHT and (more := pool[len(marks) : len(marks) + 512]):
+        marks |= {answer.id: answer.correct for answer in examiner.answer(model, [from_row(Question, r) for r in more])}
+        saved.write_text(json.dumps(marks))
+        say(f"{sum(marks.values())} right among {len(marks)}")
+    wrong, right = ([row for row in pool if marks.get(row["id"]) is mark] for mark in (False, True))
+    return wrong[:WRONG] + right[:RIGHT], [row | {"choices": []} for row in rows(args.held_out, args.held_out_rows)]
+
+
+CASES = {"choices": choices, "facts": facts, "chat": chat}
