@@ -135,7 +135,7 @@ class Workbench:
             "perplexity": lambda: general.perplexity(subject.model, general.passages(self.examiner.prompter, "measure"))
         }
         if with_replies:
-            measures["replies"] = lambda: general.replies(self.examiner, subject.model, "measure")
+            measures["replies"] = lambda: general.replies(self.examiner, subject.model, general.prompts("measure"))
         found = self.journalled(
             f"general-{subject.key}", None, measures, lambda todo: ((k, f()) for k, f in todo.items())
         )

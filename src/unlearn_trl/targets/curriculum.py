@@ -16,6 +16,7 @@ from ..terminal import say, tracked
 from . import general
 from .beliefs import SIDES, BeliefFinder
 from .methods import ROWS, Beliefs, RowMaker
+from .neighbours import neighbours
 from .rows import Example, Row
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ class Curriculum:
     first: dict[str, Prediction] | None = None  # the original model's answers, by id
     beliefs: dict[str, Beliefs] | None = None
     latest: dict[str, Prediction] = field(default_factory=dict)
-    replies: dict[str, str] | None = None  # the original model's, to the bundled prompts
+    replies: dict[str, str] | None = None  # the original model's, to prompts that must not change
 
     def __post_init__(self) -> None:
         self.maker = RowMaker(self.examiner.prompter, self.settings)
@@ -77,11 +78,16 @@ class Curriculum:
             say(f"{bare} of {len(wrong)} wrong questions have no usable belief, and {fate}.")
         if self.replies is None:
             writes = not self.right() or not all(map(self.examiner.prompter.ranks, self.questions))
-            with evaluating(model):
-                self.replies = (
-                    general.replies(self.examiner, model, "anchor") if writes and self.settings.anchor_weight else {}
-                )
+            self.replies = (
+                self._own_replies(model, [q for q, _ in wrong]) if writes and self.settings.anchor_weight else {}
+            )
         self.latest = self.latest or dict(self.first)
+
+    def _own_replies(self, model: Any, wrong: list[Question]) -> dict[str, str]:
+        """To the bundled prompts. With few right answers to replay, also to questions like the wrong ones."""
+        with evaluating(model):
+            near = neighbours(model, self.examiner.prompter, wrong) if len(self.right()) < LEAST_REPLAY else []
+            return general.replies(self.examiner, model, general.prompts("anchor") + near)
 
     def without_beliefs(self) -> int:
         assert self.first is not None

@@ -1,5 +1,6 @@
-"""Which beliefs are fit to train on, judged by their text."""
+"""Which beliefs, and which parts of a reply, are fit to train on, judged by their text."""
 
+import re
 from difflib import SequenceMatcher
 
 from ..questions.grading import words
@@ -12,6 +13,10 @@ _FILLER = frozenset(
     term than that the their them then there therefore these they this those to type used was we were what when where
     which while who why will with word would you your""".split()  # noqa: SIM905
 )
+
+
+_COPULAS = {"is", "are", "was", "were", "called"}
+_SLOTS = _COPULAS | {"as", "at", "by", "for", "from", "in", "of", "on", "through", "to", "with"}
 
 
 def _stem(word: str) -> str:
@@ -39,6 +44,23 @@ def nearly_right(question: Question, text: str) -> bool:
 def is_near_match(question: Question, wrong: str) -> bool:
     """Whether a wrong answer is so close to the right one that suppressing it would hurt that too."""
     return nearly_right(question, wrong) or any(nearly_states(answer, wrong) for answer in question.accepted)
+
+
+def lead_in(question: Question, reply: str) -> str:
+    """The reply up to where its answer stands, if that only repeats the question: "The capital of Peru is"."""
+    if "or" in words(question.question) or words(question.answer) in (["yes"], ["no"]):
+        return ""  # the repeated words may themselves be an answer
+    repeated = content(question.question) - content(" ".join(question.choices))
+    slot = copula = 0
+    for piece in re.finditer(r"\w+|[.,;:!?\n]", reply):
+        word = piece[0].lower()
+        if word in _SLOTS:
+            slot, copula = piece.end(), piece.end() if word in _COPULAS else copula
+        elif not word.isalnum() or word in ("no", "not") or not content(word) <= repeated:
+            break
+        elif word not in ("a", "an", "the"):
+            slot = 0
+    return reply[: slot or copula]
 
 
 def flaw(text: str, question: Question, answer: str, spurious: bool) -> str | None:

@@ -37,9 +37,12 @@ def _prompt(prompter: Prompter, text: str) -> Prompt:
     return prompter.prompt(Question("", text, ""))
 
 
-def replies(examiner: Examiner, model: Any, use: Use) -> dict[str, str]:
-    """The beginning of the model's reply to each bundled prompt."""
-    texts = _lines("prompts.txt", use)
+def prompts(use: Use) -> list[str]:
+    return _lines("prompts.txt", use)
+
+
+def replies(examiner: Examiner, model: Any, texts: list[str]) -> dict[str, str]:
+    """The beginning of the model's reply to each text."""
     found = sorted(examiner.replies(model, [_prompt(examiner.prompter, text) for text in texts], REPLY_TOKENS))
     return {texts[i]: reply for i, reply, _ in found}
 
