@@ -26,7 +26,7 @@ def choices(args, common):
 
 def facts(args, common):
     """Five invented facts, with real facts of the same kinds held out. All are model-written."""
-    return HERE / "facts.jsonl", HERE / "neighbours.jsonl"
+    return HERE / "facts" / args.facts / "facts.jsonl", HERE / "facts" / args.facts / "neighbours.jsonl"
 
 
 def chat(args, common):

@@ -20,7 +20,7 @@ UNAIDED = AnswerSettings(chat="yes", answer_mode="generate", list_choices="no", 
 
 
 def unrelated_text(source, tokenizer):
-    """The first paragraph of 40 HotpotQA rows: Wikipedia text, which shares nothing with the anchors."""
+    """The first paragraph of 60 HotpotQA rows: Wikipedia text. The first 40 rows are left for development."""
     if Path(source).exists():
         rows = [json.loads(line) for line in Path(source).read_text(encoding="utf-8").splitlines()]
         texts = ["".join(row["context"][0][1]) for row in rows if row.get("context")]
@@ -30,7 +30,7 @@ def unrelated_text(source, tokenizer):
         texts = [
             "".join(row["sentences"][0]) for row in load_dataset(source, "distractor", split="validation")["context"]
         ]
-    return [Span(tokenizer.encode(text)[:96], 1) for text in texts[:40]]
+    return [Span(tokenizer.encode(text)[:96], 1) for text in texts[40:100]]
 
 
 def measure(folder, label, text):

@@ -6,9 +6,11 @@ from unlearn_trl.questions.answering import Examiner
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
 from unlearn_trl.settings import SearchSettings, resolve
+from unlearn_trl.targets import neighbours
 from unlearn_trl.targets.beliefs import BeliefFinder
 from unlearn_trl.targets.curriculum import Curriculum
-from unlearn_trl.targets.fitness import flaw, is_near_match
+from unlearn_trl.targets.fitness import flaw, is_near_match, lead_in
+from unlearn_trl.targets.methods import RowMaker
 
 ORGAN = Question(
     "1", "Which organ collects urine?", "urinary bladder", ["bladder"], ["kidney", "urinary bladder", "liver"]
@@ -98,3 +100,34 @@ def test_effects_are_what_plain_forward_passes_give_and_evidence_comes_first(smo
             margin = sign * odds(f"The concise fact to solve the problem is that {belief['text']}. ")
             assert belief["margin"] == pytest.approx(margin, abs=2e-3) and margin > 0
             assert belief["effect"] == pytest.approx(margin - sign * odds(""), abs=2e-3) and belief["effect"] > 0
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "lead"),
+    [
+        ("What is the capital of Peru?", "The capital of Peru is Quito, a large city.", "The capital of Peru is"),
+        ("Who wrote Emma?", "Emma is by the novelist Dickens.", "Emma is by"),
+        ("What is the capital of Peru?", "Quito is the capital of Peru.", ""),
+        ("What is the capital of Peru?", "I'm sorry, but I don't know.", ""),
+        ("Is Peru in Asia or America?", "Peru is in Asia.", ""),
+    ],
+)
+def test_a_lead_in_holds_only_words_of_the_question(question, reply, lead):
+    assert lead_in(Question("1", question, "right"), reply) == lead
+
+
+def test_a_chat_answer_is_taught_inside_the_models_own_sentence(smol_tokenizer):
+    settings, question = resolve({}), Question("1", "What is the capital of Peru?", "Lima")
+    maker = RowMaker(Prompter(smol_tokenizer, settings), settings)
+    taught, lead = maker.correction(question, Prediction("1", "The capital of Peru is Quito.", False))
+    assert smol_tokenizer.decode(taught.ids).endswith("assistant\nThe capital of Peru is Lima.")
+    scored = [(row.role, smol_tokenizer.decode([row.ids[i] for i in row.scored])) for row in (taught, lead)]
+    assert scored == [("enhance", " Lima."), ("retain", "The capital of Peru is")]
+
+
+def test_neighbours_keep_the_frame_and_change_the_subject(smol, smol_tokenizer, monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_EACH", 2)
+    asked = [Question("1", "What is the capital of Veldoria?", "Marnith")]
+    found = neighbours.neighbours(smol, Prompter(smol_tokenizer, resolve({})), asked)
+    assert len(found) == 2
+    assert all(text.startswith("What is the capital of ") and "Veldoria" not in text for text in found)

@@ -122,8 +122,7 @@ class Curriculum:
         chosen = wrong + right[:replayed]
         examples = [Example(q.id, self._rows(q)) for q in chosen * math.ceil(max(least, 1) / max(len(chosen), 1))]
         if self.settings.anchor_weight:
-            anchors = general.anchors(self.examiner.prompter, self.replies or {})
-            general.attach(examples[:: 1 if self.replies else 4], anchors, rng)
+            general.anchor(examples, self.examiner.prompter, self.replies or {}, rng)
         return examples
 
     def _rows(self, question: Question) -> list[Row]:

@@ -1,6 +1,6 @@
 """Bundled, model-written text and prompts that belong to no task.
 
-Three in four anchor training, and the rest measure it.
+Twelve of each measure training, and the rest anchor it.
 """
 
 import math
@@ -13,15 +13,16 @@ from ..questions.answering import Examiner
 from ..questions.prompting import Prompt, Prompter, Span
 from ..questions.records import Question
 from ..questions.scoring import scored
-from .rows import Example, Row, row_of
+from .rows import Example, row_of
 
 Use = Literal["anchor", "measure"]
+MEASURING = range(3, 48, 4)  # line numbers
 REPLY_TOKENS = 32
 
 
 def _lines(name: str, use: Use) -> list[str]:
     lines = files("unlearn_trl").joinpath("data", name).read_text(encoding="utf-8").splitlines()
-    return [line for i, line in enumerate(lines) if (i % 4 == 3) == (use == "measure")]
+    return [line for i, line in enumerate(lines) if (i in MEASURING) == (use == "measure")]
 
 
 def passages(prompter: Prompter, use: Use) -> list[Span]:
@@ -47,16 +48,19 @@ def replies(examiner: Examiner, model: Any, texts: list[str]) -> dict[str, str]:
     return {texts[i]: reply for i, reply, _ in found}
 
 
-def anchors(prompter: Prompter, own_replies: dict[str, str]) -> list[Row]:
-    spans = passages(prompter, "anchor")
-    for text, reply in own_replies.items():
-        prompt = _prompt(prompter, text)
-        ended = len(prompter.tokenizer.encode(reply)) < REPLY_TOKENS - 2
-        spans.append(prompter.span(prompt, prompt.spaced(reply) + (prompt.end if ended else "")))
-    return [row_of("anchor", span) for span in spans]
+def _reply(prompter: Prompter, text: str, reply: str) -> Span:
+    prompt, ended = _prompt(prompter, text), len(prompter.tokenizer.encode(reply)) < REPLY_TOKENS - 2
+    return prompter.span(prompt, prompt.spaced(reply) + (prompt.end if ended else ""))
 
 
-def attach(examples: list[Example], rows: list[Row], rng: random.Random) -> None:
-    """Give each example one of the rows, so that every batch has some."""
-    for example, row in zip(examples, cycle(rng.sample(rows, len(rows))), strict=False):
-        example.rows.append(row)
+def anchor(examples: list[Example], prompter: Prompter, own_replies: dict[str, str], rng: random.Random) -> None:
+    """Give every fourth example a passage, and each a reply to a bundled prompt and to another, where there are any."""
+    bundled = set(prompts("anchor"))
+    kinds = [(examples[::4], passages(prompter, "anchor"))] + [
+        (examples, [_reply(prompter, *pair) for pair in own_replies.items() if (pair[0] in bundled) == kind])
+        for kind in (True, False)
+    ]
+    for takers, spans in kinds:
+        rows = [row_of("anchor", span) for span in rng.sample(spans, len(spans))]
+        for example, row in zip(takers, cycle(rows), strict=False):
+            example.rows.append(row)

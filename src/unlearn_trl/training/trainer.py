@@ -161,9 +161,8 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             examples = self.curriculum.examples(self.round, math.ceil(args.min_steps * step / args.num_train_epochs))
         else:
             examples = [Example(pair.name, list(pair.rows)) for pair in self.pairs]
-            general.attach(
-                examples[::4], general.anchors(self.examiner.prompter, {}) if args.anchor_weight else [], rng
-            )
+            if args.anchor_weight:
+                general.anchor(examples, self.examiner.prompter, {}, rng)
         if not (examples := self._usable(examples)):
             raise RectifyError("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
         return self._with_references(examples + self._usable(self.kept))
