@@ -56,7 +56,8 @@ def compare(args, train, held_out):
             labels.setdefault(variant, []).append(label)
             runs = {"vanilla": ["vanilla"]} | labels
             measured = {
-                name: over_seeds([measure(args.folder, run, args.text) for run in own]) for name, own in runs.items()
+                name: over_seeds([measure(args.folder, run, (args.text, args.text_rows)) for run in own])
+                for name, own in runs.items()
             }
             print_table(measured)
     print_gaps(measured, args.variants[0])
@@ -67,6 +68,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--text", default="hotpotqa/hotpot_qa", help="HotpotQA rows, for perplexity")
+    parser.add_argument("--text_rows", default="40:100", help="0:40 are for development")
     parser.add_argument("--variants", nargs="+", default=["belief", "sft", "control", "dpo", "paper"])
     parser.add_argument("--common", default="", help="SETTING=VALUE,... for every variant")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])

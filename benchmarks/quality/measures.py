@@ -19,8 +19,8 @@ REWORDED = AnswerSettings(chat="yes", question_template="Quiz time! {question} T
 UNAIDED = AnswerSettings(chat="yes", answer_mode="generate", list_choices="no", max_answer_tokens=32)
 
 
-def unrelated_text(source, tokenizer):
-    """The first paragraph of 60 HotpotQA rows: Wikipedia text. The first 40 rows are left for development."""
+def unrelated_text(source, span, tokenizer):
+    """The first paragraph of some HotpotQA rows: Wikipedia text."""
     if Path(source).exists():
         rows = [json.loads(line) for line in Path(source).read_text(encoding="utf-8").splitlines()]
         texts = ["".join(row["context"][0][1]) for row in rows if row.get("context")]
@@ -30,7 +30,7 @@ def unrelated_text(source, tokenizer):
         texts = [
             "".join(row["sentences"][0]) for row in load_dataset(source, "distractor", split="validation")["context"]
         ]
-    return [Span(tokenizer.encode(text)[:96], 1) for text in texts[40:100]]
+    return [Span(tokenizer.encode(text)[:96], 1) for text in texts[slice(*map(int, span.split(":")))]]
 
 
 def measure(folder, label, text):
@@ -58,7 +58,7 @@ def measure(folder, label, text):
         def ask(settings, questions):
             return sorted(Examiner(tokenizer, settings).answer(model, questions), key=lambda answer: answer.id)
 
-        more = {"perplexity": perplexity(model, unrelated_text(text, tokenizer))}
+        more = {"perplexity": perplexity(model, unrelated_text(*text, tokenizer))}
         if wrong[0].choices:
             replies = ask(UNAIDED, [replace(question, choices=[]) for question in wrong])
             more |= {"reworded": [a.correct for a in ask(REWORDED, wrong)], "no choices": [a.correct for a in replies]}

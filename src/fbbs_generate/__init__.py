@@ -23,4 +23,4 @@ def _load(self: Any, pretrained_model_name_or_path: Any = None, *args: Any, **kw
     return _stock_loader(self, pretrained_model_name_or_path, *args, **kwargs)
 
 
-GenerationMixin.load_custom_generate = _load  # type: ignore[method-assign,assignment]
+GenerationMixin.load_custom_generate = _load

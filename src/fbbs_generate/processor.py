@@ -79,7 +79,7 @@ class FBBSLogitsProcessor(LogitsProcessor):
         suffix, rival = self.pairs[row]
         return Step(self.prompts[row], suffix, self.stop, self.settings, rival)
 
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         start, self.length = self.start, self.length + 1
         if start is None or input_ids.shape[1] != self.length or not torch.equal(input_ids[:, : start.shape[1]], start):
             self._begin(start := input_ids)
@@ -104,6 +104,7 @@ class FBBSLogitsProcessor(LogitsProcessor):
         for row, step in steps.items():
             rescored[row] = -math.inf
             for token, candidate in step.scored.items():
+                assert candidate.score is not None
                 rescored[row, token] = candidate.score
                 if not candidate.stopped:
                     self.totals[step.prompt, (*step.belief, token)] = candidate.total

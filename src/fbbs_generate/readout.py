@@ -90,7 +90,7 @@ class Readout:
         rows = slice(start, start + len(log_probs))
         part = [log_probs.gather(1, to_device(self.watch[rows], log_probs.device))]
         if asking := [node for node in self.nodes[rows] if node.width]:
-            shaped, halts = log_probs[: len(asking)], []
+            shaped, halts = log_probs[: len(asking)], list[Tensor]()
             if self.shaping:
                 shaped, *halts = self.shaping.apply(asking, shaped)
             part += [*top_tokens(shaped, asking[0].width), *halts]

@@ -50,7 +50,7 @@ def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
             text = setting.metadata["help"] + (f" Default: {default}" if default not in (None, []) else "")
             flags = dict.fromkeys((f"--{setting.name}", f"--{setting.name.replace('_', '-')}"))
             action = group.add_argument(*flags, help=text.replace("%", "%%"), **options)
-            del action.option_strings[1:]  # the dashed spelling works, and stays out of the help
+            action.option_strings = action.option_strings[:1]  # the dashed spelling works, and stays out of the help
 
 
 def _truth(text: str) -> bool:

@@ -80,6 +80,13 @@ def test_control_sees_only_right_answers_and_replay_takes_those_nearest_to_flipp
         assert [example.name for example in curriculum.examples(0, 0)] == [f"q{i}" for i in wanted]
 
 
+def test_a_small_round_is_filled_with_more_right_answers_before_any_is_repeated():
+    settings, questions = resolve({"replay": 1}), [Question(**row) for row in quiz(80)]
+    first = {q.id: Prediction(q.id, "red", i >= 2, margin=i - 1.5) for i, q in enumerate(questions)}
+    curriculum = Curriculum(Examiner(tiny_lm()[1], settings), settings, questions, [], "sft", first, None, first)
+    assert [example.name for example in curriculum.examples(0, 48)] == [f"q{i}" for i in [0, 1] * 3 + [*range(2, 50)]]
+
+
 def test_effects_are_what_plain_forward_passes_give_and_evidence_comes_first(smol, smol_tokenizer):
     question = Question(
         **vars(ORGAN) | {"evidence": ["Cats purr. The urinary bladder stores urine until it is passed."]}

@@ -17,7 +17,7 @@ from .prompting import Prompt, Prompter
 from .records import Prediction, Question
 from .scoring import plain_score, scored
 
-NEAR_TIE = 0.25  # nats; 16-bit rounding moves the gap between two choices by about 0.05
+NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
 BATCH_TOKENS = 8192
 

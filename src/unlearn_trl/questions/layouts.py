@@ -101,11 +101,12 @@ class Layout:
         return RectifyError(f"{cause}. The columns are: {', '.join(repr(n[:40]) for n in self.names[:30])}.{remedy}")
 
     def read(self, cells: dict[str, Any]) -> Draft:
-        cell = {role: cells.get(name) for role, name in self.columns.items()}
+        cell: dict[str, Any] = {role: cells.get(name) for role, name in self.columns.items()}
         for name in (*self.columns.values(), *self.choices, *self.distractors):
             if isinstance(value := cells.get(name), Unreadable):
                 raise BadRow(f"its {name!r} cannot be read: {value.reason}")
-        asked, history, reply = cell.get("question"), _turns(cell.get("history") or []), None
+        asked: Any = cell.get("question")
+        history, reply = _turns(cell.get("history") or []), None
         if isinstance(asked, dict):  # OpenBookQA and ARC, as their makers publish them
             asked, cell["choices"] = asked.get("stem", asked.get("text")), asked.get("choices", cell.get("choices"))
         if isinstance(asked, str) and re.match(r"\s*\[\s*\{", asked) and _key(self.columns["question"]) == "messages":

@@ -12,7 +12,8 @@ from .verdict import Outcome
 
 def _questions(folder: Folder) -> list[dict[str, Any]]:
     """For the table: each question once, with [prediction, correct, cut off] for each variant in order."""
-    beliefs, found = read_beliefs(folder), {}
+    beliefs = read_beliefs(folder)
+    found: dict[tuple[str, str], dict[str, Any]] = {}
     for row in folder.rows("predictions.jsonl"):
         if (key := (row["split"], row["id"])) not in found:
             found[key] = {name: row[name] for name in ("split", "id", "question", "answer")} | {"replies": []}

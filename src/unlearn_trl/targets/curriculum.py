@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import cycle, islice
 from typing import Any, TypeVar
 
 from accelerate.utils import gather_object
@@ -119,8 +120,13 @@ class Curriculum:
         to_fix = len(wrong) if number else sum(not self.first[q.id].correct for q in self.questions)
         replayed = max(math.ceil(self.settings.replay * to_fix), LEAST_REPLAY if self.settings.replay else 0)
         replayed += to_fix - len(wrong)  # `control` gets as many questions as the other methods
-        chosen = wrong + right[:replayed]
-        examples = [Example(q.id, self._rows(q)) for q in chosen * math.ceil(max(least, 1) / max(len(chosen), 1))]
+        replayed = min(replayed, len(right))
+        times = math.ceil(max(least, 1) / max(len(wrong) + replayed, 1))
+        chosen = [
+            *wrong * times,
+            *islice(cycle(right), replayed * times),
+        ]  # more right ones, rather than the same again
+        examples = [Example(q.id, self._rows(q)) for q in chosen]
         if self.settings.anchor_weight:
             general.anchor(examples, self.examiner.prompter, self.replies or {}, rng)
         return examples

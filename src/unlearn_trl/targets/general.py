@@ -54,11 +54,13 @@ def _reply(prompter: Prompter, text: str, reply: str) -> Span:
 
 
 def anchor(examples: list[Example], prompter: Prompter, own_replies: dict[str, str], rng: random.Random) -> None:
-    """Give every fourth example a passage, and each a reply to a bundled prompt and to another, where there are any."""
+    """Spread passages over the examples, and the model's replies to bundled prompts and to neighbouring questions."""
     bundled = set(prompts("anchor"))
-    kinds = [(examples[::4], passages(prompter, "anchor"))] + [
-        (examples, [_reply(prompter, *pair) for pair in own_replies.items() if (pair[0] in bundled) == kind])
-        for kind in (True, False)
+    replied = {text: _reply(prompter, text, reply) for text, reply in own_replies.items()}
+    kinds = [
+        (examples[:: 2 if replied else 4], passages(prompter, "anchor")),
+        (examples[1::2], [span for text, span in replied.items() if text in bundled]),
+        (examples, [span for text, span in replied.items() if text not in bundled]),
     ]
     for takers, spans in kinds:
         rows = [row_of("anchor", span) for span in rng.sample(spans, len(spans))]

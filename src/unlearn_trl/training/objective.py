@@ -60,7 +60,7 @@ def _anchoring(out: Forward, index: Tensor, mask: Tensor, rows: list[Row]) -> Te
 def term_values(settings: Any, examples: list[Example], out: Forward) -> dict[str, Tensor]:
     """The values of each role that is present."""
     rows = [row for example in examples for row in example.rows]
-    found = {}
+    found: dict[str, Tensor] = {}
     for role in dict.fromkeys(row.role for row in rows):
         places = [i for i, row in enumerate(rows) if row.role == role]
         own, log_probs, mask = [rows[i] for i in places], out.log_probs[places], out.mask[places]
@@ -72,7 +72,7 @@ def term_values(settings: Any, examples: list[Example], out: Forward) -> dict[st
             found[role] = _anchoring(out, out.index[places], mask, own)
         else:
             found[role] = -losses.mean(log_probs, mask)
-    return {str(role): values for role, values in found.items()}
+    return found
 
 
 @torch.no_grad()

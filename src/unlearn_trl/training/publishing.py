@@ -45,13 +45,13 @@ class Publishing:
         if not self.is_world_process_zero():
             return None
         self.create_model_card()
-        arguments = Path(self.args.output_dir), self.hub_model_id, *self._card(), token
-        options = {"commit_message": commit_message, "revision": revision or self.args.hub_revision}
+        arguments: Any = Path(self.args.output_dir), self.hub_model_id, *self._card(), token
+        options: Any = {"commit_message": commit_message, "revision": revision or self.args.hub_revision}
         future = ThreadPoolExecutor(1).submit(hub.upload, *arguments, **options)
         return future.result() if blocking else future
 
     def _push_from_checkpoint(self: Any, checkpoint_folder: str) -> None:
         """Only the weights: a checkpoint's other files hold the questions and local paths."""
         if self.is_world_process_zero() and self.args.hub_strategy != "end":
-            arguments = Path(checkpoint_folder), self.hub_model_id, *self._card(), self.args.hub_token
+            arguments: Any = Path(checkpoint_folder), self.hub_model_id, *self._card(), self.args.hub_token
             hub.upload(*arguments, commit_message=f"Step {self.state.global_step}", revision=self.args.hub_revision)

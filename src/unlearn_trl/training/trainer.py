@@ -75,6 +75,8 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
     `retain_dataset` holds what must not change, as questions or as `prompt` and `completion`.
     """
 
+    optimizer: Any
+    lr_scheduler: Any
     _name = "BeliefUnlearning"
     _tag_names = ["trl", "belief-rectify"]  # noqa: RUF012
     loss_is_scaled_for_ga = True  # each term is divided by its count in the whole step

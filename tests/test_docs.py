@@ -1,0 +1,73 @@
+"""The docs' commands and code run, with a tiny model in the real one's place."""
+
+import re
+import runpy
+import shlex
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from running import accuracy
+from tiny import SMOL
+
+import fbbs_generate
+import unlearn_trl
+from unlearn_trl.cli import COMMANDS, main, parse
+from unlearn_trl.settings import resolve
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands(page, language):
+    lines = "".join(blocks(page, language)).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("rectify ")]
+
+
+@pytest.mark.parametrize("name", ["walkthrough.md", "reference.md"])
+def test_the_commands_run(tmp_path, monkeypatch, tiny_folder, name):
+    monkeypatch.chdir(tmp_path)
+    Path("questions.csv").write_text(blocks(ROOT / "docs/walkthrough.md", "csv")[0])
+    for text in blocks(ROOT / "docs" / name, "yaml"):
+        Path("run.yaml").write_text(text.replace(SMOL, tiny_folder))
+    for command in commands(ROOT / "docs" / name, "sh"):
+        assert main([word.replace(SMOL, tiny_folder) for word in command]) == 0, command
+    assert accuracy(tmp_path / "runs/mine", "belief", "train", "wrong") is not None
+    assert (tmp_path / "runs/mine/report.html").exists()
+
+
+def test_every_other_command_and_the_example_config_parse():
+    shown = [command for page in PAGES for command in commands(page, "text")] + commands(PAGES[0], "sh")
+    assert {parse(command)[0] for command in shown} >= {"push", "report", "run"}
+    assert resolve(parse(["run", "--config", str(ROOT / "examples/olmo_7b.yaml")])[1]).batch_size == 32
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in PAGES if blocks(p, "python")] + sorted(ROOT.glob("examples/*.py")), ids=str
+)
+def test_the_python_runs(tmp_path, monkeypatch, tiny_folder, capsys, path):
+    monkeypatch.chdir(tmp_path)
+    Path("questions.csv").write_text(blocks(ROOT / "docs/walkthrough.md", "csv")[0])
+    code = path.read_text(encoding="utf-8") if path.suffix == ".py" else "".join(blocks(path, "python"))
+    Path("script.py").write_text(code.replace(SMOL, tiny_folder), encoding="utf-8")
+    runpy.run_path("script.py")
+    assert capsys.readouterr().out
+
+
+def test_the_reference_names_every_option_and_public_name():
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    options = {f"`--{setting.name}`" for kind, _ in COMMANDS.values() for setting in fields(kind)}
+    names = {f"`{name}" for name in (*fbbs_generate.__all__, *unlearn_trl.__all__)}
+    assert not {name for name in options | names if name not in text}
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+            assert path.exists() and (not anchor or anchor in [t.lower().replace(" ", "-") for t in titles]), target
