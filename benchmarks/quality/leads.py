@@ -15,7 +15,9 @@ from unlearn_trl.run.folder import Folder
 from unlearn_trl.run.review import read_beliefs
 from unlearn_trl.settings import resolve
 from unlearn_trl.targets.beliefs import SIDES, BeliefFinder, Case, Template
+from unlearn_trl.targets.fitness import content
 
+SAID = ("question", "answer", "prediction")
 SECOND_WORDING = "It is well known that {belief}. So the correct choice must be {answer}."
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -32,6 +34,11 @@ print(
 for side in SIDES:
     sources = [row[side][0]["source"] for row in beliefs.values() if row[side]]
     print(f"Best {side} beliefs, by source:", {source: sources.count(source) for source in sorted(set(sources))})
+adding = [
+    all(row[side] and content(row[side][0]["text"]) - content(" ".join(row[k] for k in SAID)) for side in SIDES)
+    for row in beliefs.values()
+]
+print(f"Both beliefs hold a word that is in neither the question nor the answers: {sum(adding) / len(beliefs):.1%}")
 for wording in (settings.belief_template, SECOND_WORDING):
     cases = [Case(questions[row["id"]], Prediction(row["id"], row["prediction"], False)) for row, _ in found]
     groups = [

@@ -31,6 +31,7 @@ def pairs(source, **options):
     ("name", "text"),
     [
         ("a.csv", CSV),
+        ("a.csv", CSV.replace("é", "e\u0301")),
         ("a.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("a.csv", CSV.replace("\n", "\r")),
         ("a.csv", "My questions, checked\n\n" + CSV.replace("None\n", "None\n,\n\n")),

@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -138,7 +139,9 @@ class Layout:
         if isinstance(listed, dict):  # parallel lists, or {"A": ..., "B": ...}
             draft.labels = self.texts(listed.get("label") if "text" in listed else list(listed))
             listed = listed["text"] if "text" in listed else list(listed.values())
-        items = self.items(listed) if listed not in (None, "") else [cells.get(name) for name in self.choices]
+        items: list[Any] = (
+            self.items(listed) if listed not in (None, "") else [cells.get(name) for name in self.choices]
+        )
         if items and all(isinstance(item, dict) for item in items):
             draft.labels = [_text(item["label"]) for item in items if "label" in item]
             items = [item.get("text") for item in items]
@@ -209,7 +212,7 @@ def _text(value: Any) -> str:
         raise BadRow(f"a cell is longer than {MAX_CELL} characters")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadRow("it holds a NUL or half a Unicode character: save the file as UTF-8")
-    return text
+    return unicodedata.normalize("NFC", text)  # an accent saved apart from its letter would give other tokens
 
 
 def _turns(messages: Any) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ from .review import read_beliefs
 from .verdict import Outcome
 
 
-def _questions(folder: Folder) -> list[dict[str, Any]]:
+def _questions(folder: Folder, most_beliefs: int) -> list[dict[str, Any]]:
     """For the table: each question once, with [prediction, correct, cut off] for each variant in order."""
     beliefs = read_beliefs(folder)
     found: dict[tuple[str, str], dict[str, Any]] = {}
@@ -18,7 +18,7 @@ def _questions(folder: Folder) -> list[dict[str, Any]]:
         if (key := (row["split"], row["id"])) not in found:
             found[key] = {name: row[name] for name in ("split", "id", "question", "answer")} | {"replies": []}
             for side in ("spurious", "true") if row["split"] == "train" and row["id"] in beliefs else ():
-                found[key][side] = [[belief["text"], belief.get("effect")] for belief in beliefs[row["id"]][side][:3]]
+                found[key][side] = [[b["text"], b.get("effect")] for b in beliefs[row["id"]][side][:most_beliefs]]
         found[key]["replies"].append([row["prediction"], row["correct"], row.get("cut_off", False)])
     return list(found.values())
 
@@ -45,6 +45,7 @@ def _curves(log: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def write_report(folder: Folder, outcome: Outcome) -> None:
     environment = Environment(loader=PackageLoader("unlearn_trl", "data"), autoescape=True, undefined=StrictUndefined)
     curves = {label: _curves(outcome.record["variants"][label].get("log", [])) for label in outcome.edited}
-    data = {"variants": list(outcome.variants), "questions": _questions(folder)}
+    trained_on = outcome.record["settings"].get("num_beliefs", 1)
+    data = {"variants": list(outcome.variants), "questions": _questions(folder, trained_on)}
     page = environment.get_template("report.html.jinja").generate(outcome=outcome, curves=curves, data=data)
     folder.write_text("report.html", page)
