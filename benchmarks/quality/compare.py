@@ -9,7 +9,6 @@ A variant is METHOD, or METHOD:SETTING=VALUE,... . `paper` is Equation 9 on the 
 
 import argparse
 import os
-import re
 from dataclasses import fields
 
 import yaml
@@ -23,6 +22,7 @@ from measures import measure, over_seeds, print_gaps, print_table
 from unlearn_trl import rectify
 from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.api import perform
+from unlearn_trl.run.folder import digest
 from unlearn_trl.settings import FitSettings, UnlearningSettings
 
 EQUATION_9 = {
@@ -42,10 +42,8 @@ def compare(args, train, held_out):
     for variant in args.variants:
         method, _, text = variant.partition(":")
         for seed in args.seeds if not args.seeded or method in args.seeded else args.seeds[:1]:
-            label, settings = (
-                re.sub(r"[^\w.]", "-", variant)[-56:].lstrip("-._") + f"-s{seed}",
-                settings_of(text) | {"seed": seed},
-            )
+            label = f"{method}-{digest(text)[:6]}-s{seed}" if text else f"{method}-s{seed}"
+            settings = settings_of(text) | {"seed": seed}
             if method == "dpo":
                 perform("eval", {"output_dir": args.folder, "candidate": [train_dpo(args.folder, label, **settings)]})
             else:

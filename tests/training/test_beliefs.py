@@ -116,6 +116,10 @@ def test_effects_are_what_plain_forward_passes_give_and_evidence_comes_first(smo
         ("Who wrote Emma?", "Emma is by the novelist Dickens.", "Emma is by"),
         ("What is the capital of Peru?", "Quito is the capital of Peru.", ""),
         ("What is the capital of Peru?", "I'm sorry, but I don't know.", ""),
+        ("What is the capital of Peru?", "The capital of Chile is Santiago.", ""),
+        ("Who painted Guernica?", "Guernica is a painting by Miro.", ""),
+        ("Where is Lima?", "Lima is located in Chile.", ""),
+        ("In what year did the war end?", "The war did end in 1950.", "The war did end in"),
         ("Is Peru in Asia or America?", "Peru is in Asia.", ""),
     ],
 )
@@ -123,13 +127,21 @@ def test_a_lead_in_holds_only_words_of_the_question(question, reply, lead):
     assert lead_in(Question("1", question, "right"), reply) == lead
 
 
+def test_a_true_belief_that_ends_in_the_answer_gives_the_lead_in():
+    beliefs = ["Peru holds Lima", "it is Peru", "Lima is near Peruvian hills", "Lima is located in Peru, by the sea"]
+    assert (
+        lead_in(Question("1", "In which country is Lima?", "Peru"), "Lima is in Chile.", beliefs)
+        == "Lima is located in"
+    )
+
+
 def test_a_chat_answer_is_taught_inside_the_models_own_sentence(smol_tokenizer):
     settings, question = resolve({}), Question("1", "What is the capital of Peru?", "Lima")
     maker = RowMaker(Prompter(smol_tokenizer, settings), settings)
-    taught, lead = maker.correction(question, Prediction("1", "The capital of Peru is Quito.", False))
+    taught, lead = maker.correction(question, Prediction("1", "The capital of Peru is Quito.", False), {})
     assert smol_tokenizer.decode(taught.ids).endswith("assistant\nThe capital of Peru is Lima.")
     scored = [(row.role, smol_tokenizer.decode([row.ids[i] for i in row.scored])) for row in (taught, lead)]
-    assert scored == [("enhance", " Lima."), ("retain", "The capital of Peru is")]
+    assert scored == [("enhance", " Lima."), ("enhance", "The capital of Peru is")]
 
 
 def test_neighbours_keep_the_frame_and_change_the_subject(smol, smol_tokenizer, monkeypatch):

@@ -1,6 +1,7 @@
 """Which beliefs, and which parts of a reply, are fit to train on, judged by their text."""
 
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from ..questions.grading import words
@@ -15,8 +16,19 @@ _FILLER = frozenset(
 )
 
 
-_COPULAS = {"is", "are", "was", "were", "called"}
-_SLOTS = _COPULAS | {"as", "at", "by", "for", "from", "in", "of", "on", "through", "to", "with"}
+_SLOTS = {"is", "are", "was", "were", "called"} | {
+    "as",
+    "at",
+    "by",
+    "for",
+    "from",
+    "in",
+    "of",
+    "on",
+    "through",
+    "to",
+    "with",
+}
 
 
 def _stem(word: str) -> str:
@@ -46,21 +58,36 @@ def is_near_match(question: Question, wrong: str) -> bool:
     return nearly_right(question, wrong) or any(nearly_states(answer, wrong) for answer in question.accepted)
 
 
-def lead_in(question: Question, reply: str) -> str:
-    """The reply up to where its answer stands, if that only repeats the question: "The capital of Peru is"."""
-    if "or" in words(question.question) or words(question.answer) in (["yes"], ["no"]):
-        return ""  # the repeated words may themselves be an answer
-    repeated = content(question.question) - content(" ".join(question.choices))
-    slot = copula = 0
+def _restates(question: Question, lead: str) -> bool:
+    """Whether the text has the question's telling words. It may lack one, but not the last."""
+    held = content(lead)
+    found = [any(h.startswith(_stem(w)) for h in held) for w in words(question.question) if w not in _FILLER]
+    return bool(found) and found[-1] and found.count(False) <= 1
+
+
+def _reply_lead(question: Question, reply: str) -> str:
+    """The reply up to where its answer stands, if all before that repeats the question."""
+    repeated, slot = content(question.question) - content(" ".join(question.choices)), 0
     for piece in re.finditer(r"\w+|[.,;:!?\n]", reply):
         word = piece[0].lower()
         if word in _SLOTS:
-            slot, copula = piece.end(), piece.end() if word in _COPULAS else copula
-        elif not word.isalnum() or word in ("no", "not") or not content(word) <= repeated:
-            break
-        elif word not in ("a", "an", "the"):
+            slot = piece.end()
+        elif word in ("a", "an", "no", "not") or not word.isalnum():
+            return ""  # "It is a painting by": no answer fits after "is"
+        elif not content(word) <= repeated:
+            return "" if piece[0].islower() and word.endswith("ed") else reply[:slot]  # nor in "It is located in"
+        elif word != "the":
             slot = 0
-    return reply[: slot or copula]
+    return ""
+
+
+def lead_in(question: Question, reply: str, beliefs: Iterable[str] = ()) -> str:
+    """Words of the model's own that restate the question and lead to its answer: "The capital of Peru is"."""
+    if "or" in words(question.question) or words(question.answer) in (["yes"], ["no"]):
+        return ""  # the repeated words may themselves be an answer
+    stating = rf"([^,;:]+?) {re.escape(question.answer.removesuffix('.'))}(?!\w)"
+    leads = [found[1][0].upper() + found[1][1:] for text in beliefs if (found := re.match(stating, text, re.I))]
+    return next((lead for lead in (*leads, _reply_lead(question, reply)) if _restates(question, lead)), "")
 
 
 def flaw(text: str, question: Question, answer: str, spurious: bool) -> str | None:

@@ -29,18 +29,19 @@ class RowMaker:
             return self.reply("enhance", question, question.answer.removesuffix(".") + ".")
         return self.reply("enhance", question, question.answer, ends=True)
 
-    def correction(self, question: Question, wrong: Prediction) -> list[Row]:
-        """The right answer, in the place of the wrong one in the model's own sentence where there is such a place.
+    def correction(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
+        """The right answer, at the end of a sentence from a true belief or the wrong reply, where one has room for it.
 
         A bare answer would change the reply's first token, before the model has restated what is asked. It then gives
         that answer to every similar question.
         """
         prompter = self.prompter
         free = prompter.uses_chat(question) and not prompter.ranks(question) and self.settings.grader != "exact"
-        if not free or not (lead := lead_in(question, wrong.prediction)):
+        true = [belief["text"].strip() for belief in beliefs.get("true", [])]
+        if not free or not (lead := lead_in(question, wrong.prediction, true)):
             return [self.right_answer(question)]
         answer = prompter.span(prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
-        return [row_of("enhance", answer), self.reply("retain", question, lead)]
+        return [row_of("enhance", answer), self.reply("enhance", question, lead)]
 
     def ranking(self, question: Question) -> list[Row]:
         if not self.prompter.ranks(question):
@@ -73,16 +74,16 @@ class RowMaker:
         if self.settings.mask_shared:
             texts = [spelt for text in (question.question, *question.accepted, ".") for spelt in (text, " " + text)]
             safe |= {token for text in texts for token in self.prompter.tokenizer.encode(text)}
-            safe |= scored_tokens(row for row in rows if row.role in ("enhance", "retain"))
+            safe |= scored_tokens(row for row in rows if row.role == "enhance")
         return [spare(row, safe) if row.role == "suppress" else row for row in rows]
 
 
 def sft_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
-    return maker.correction(question, wrong)
+    return maker.correction(question, wrong, beliefs)
 
 
 def answer_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
-    rows = [*maker.correction(question, wrong), *maker.ranking(question)]
+    rows = [*maker.correction(question, wrong, beliefs), *maker.ranking(question)]
     if maker.may_suppress(question, wrong):
         rows.append(maker.reply("suppress", question, first_sentence(wrong.prediction)))
     return rows
