@@ -1,5 +1,10 @@
 """Trainers on tiny models, with everything switched off that a test does not ask for."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import torch
 from peft import LoraConfig
 from tiny import tiny_lm
@@ -51,3 +56,10 @@ def trained(trainer, **options):
 
 def assert_same_weights(ours, theirs, atol=2e-6):
     torch.testing.assert_close(ours, theirs, atol=atol, rtol=1e-4)
+
+
+def in_two_processes(*command, timeout):
+    """Run a script, or `-m` and a module, under torchrun on the loopback interface."""
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run([sys.executable, *launch, *command], env=env, check=True, timeout=timeout)

@@ -9,12 +9,12 @@ import argparse
 
 from unlearn_trl.models import load_model, load_tokenizer
 from unlearn_trl.questions.prompting import Prompter
-from unlearn_trl.questions.records import Prediction, Question, from_row
+from unlearn_trl.questions.records import SIDES, Prediction, Question, from_row
 from unlearn_trl.questions.scoring import scored
 from unlearn_trl.run.folder import Folder
 from unlearn_trl.run.review import read_beliefs
 from unlearn_trl.settings import resolve
-from unlearn_trl.targets.beliefs import SIDES, BeliefFinder, Case, Template
+from unlearn_trl.targets.beliefs import BeliefFinder, Case, Template
 from unlearn_trl.targets.fitness import content
 
 SAID = ("question", "answer", "prediction")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from fitting import assert_same_weights, weights
+from fitting import assert_same_weights, in_two_processes, weights
 from running import QUICK, accuracy, arguments, rows
 from safetensors.torch import load_file
 from tiny import quiz, tiny_lm
@@ -206,18 +206,7 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
 
 
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run(
-        [*launch, "-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder)], env=env, check=True, timeout=300
-    )
+    in_two_processes("-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), timeout=300)
     assert main(arguments(tmp_path / "one", tiny_folder)) == 0
     one, two = tmp_path / "one/out", tmp_path / "two/out"
     assert list(two.glob("cache/answers-*.1.jsonl")) and list(two.glob("cache/beliefs-*.1.jsonl"))

@@ -1,13 +1,11 @@
 import math
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
 from datasets import Dataset
-from fitting import PAIRS, UNEVEN, assert_same_weights, lora, trained, trainer_for, weights
+from fitting import PAIRS, UNEVEN, assert_same_weights, in_two_processes, lora, trained, trainer_for, weights
 from peft import get_peft_model
 from tiny import CHAT, quiz, tiny_lm, tiny_tokenizer
 from transformers import TrainerCallback
@@ -198,16 +196,7 @@ def two_process_trainer(folder, world):
 
 
 def test_two_processes_equal_one(tmp_path):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run([*launch, __file__, tmp_path], env=env, check=True, timeout=240)
+    in_two_processes(__file__, tmp_path, timeout=240)
     assert_same_weights(torch.load(tmp_path / "two.pt"), trained(two_process_trainer(tmp_path, 1)))
 
 

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+SIDES = ("spurious", "true")  # of a wrong question's beliefs
+
 
 @dataclass
 class Question:

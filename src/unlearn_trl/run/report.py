@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..questions.records import SIDES
 from .folder import Folder
 from .review import read_beliefs
 from .verdict import Outcome
@@ -17,7 +18,7 @@ def _questions(folder: Folder, most_beliefs: int) -> list[dict[str, Any]]:
     for row in folder.rows("predictions.jsonl"):
         if (key := (row["split"], row["id"])) not in found:
             found[key] = {name: row[name] for name in ("split", "id", "question", "answer")} | {"replies": []}
-            for side in ("spurious", "true") if row["split"] == "train" and row["id"] in beliefs else ():
+            for side in SIDES if row["split"] == "train" and row["id"] in beliefs else ():
                 found[key][side] = [[b["text"], b.get("effect")] for b in beliefs[row["id"]][side][:most_beliefs]]
         found[key]["replies"].append([row["prediction"], row["correct"], row.get("cut_off", False)])
     return list(found.values())

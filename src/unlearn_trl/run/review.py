@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..errors import RectifyError
+from ..questions.records import SIDES
 from ..terminal import say
 from .folder import Folder, digest, json_line
 
@@ -23,7 +24,7 @@ def _lines(folder: Folder) -> list[tuple[str, dict[str, Any]]]:
         try:
             row = json.loads(line)
             row["id"] = str(row["id"])
-            for side in ("spurious", "true"):
+            for side in SIDES:
                 if not isinstance(listed := row.get(side) or [], list):
                     raise TypeError(f"`{side}` is not a list")
                 beliefs = [{"text": belief} if isinstance(belief, str) else belief for belief in listed]

@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import RectifyError
 from ..models import dtype_name, identity, load_tokenizer, processes
 from ..questions.loading import as_row
-from ..questions.records import Prediction, Question
+from ..questions.records import SIDES, Prediction, Question
 from ..settings import FitSettings, Settings, UnlearningSettings, values
 from ..targets.curriculum import Curriculum
 from ..terminal import say
@@ -140,9 +140,7 @@ class Run:
 
         settings = self.settings
         used = values(settings, UnlearningSettings, FitSettings) | {"seed": settings.seed}
-        texts = beliefs and {
-            n: [[b["text"] for b in row[s]] for s in ("spurious", "true")] for n, row in beliefs.items()
-        }
+        texts = beliefs and {n: [[b["text"] for b in row[s]] for s in SIDES] for n, row in beliefs.items()}
         key = digest(self.basis, method, used, texts, texts and settings.belief_template)
         if self._holds(label, key):
             return

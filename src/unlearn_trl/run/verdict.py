@@ -133,7 +133,9 @@ class Outcome:
 
     def caveats(self) -> list[str]:
         cut = sum(split["all"]["cut_off"] for split in self.variants["vanilla"]["splits"].values())
+        if not cut:
+            return []
         return [
             f"{cut} of the untouched model's replies were cut off, and none of those was suppressed. "
             "--max_answer_tokens sets the limit."
-        ] * bool(cut)
+        ]

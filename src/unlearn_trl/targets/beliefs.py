@@ -19,7 +19,6 @@ from ..questions.scoring import scored
 from ..settings import SearchSettings
 from .fitness import content, flaw, is_near_match
 
-SIDES = ("spurious", "true")
 CHUNK = 32  # questions searched together: enough to fill passes, and few to repeat after a crash
 EVIDENCE = 3  # sentences of evidence that join the pool
 Belief = dict[str, Any]

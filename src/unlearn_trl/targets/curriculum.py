@@ -12,10 +12,10 @@ from accelerate.utils import gather_object
 from ..errors import RectifyError
 from ..models import processes
 from ..questions.answering import Examiner, evaluating
-from ..questions.records import Prediction, Question
+from ..questions.records import SIDES, Prediction, Question
 from ..terminal import say, tracked
 from . import general
-from .beliefs import SIDES, BeliefFinder
+from .beliefs import BeliefFinder
 from .methods import ROWS, Beliefs, RowMaker
 from .neighbours import neighbours
 from .rows import Example, Row
@@ -122,10 +122,8 @@ class Curriculum:
         replayed += to_fix - len(wrong)  # `control` gets as many questions as the other methods
         replayed = min(replayed, len(right))
         times = math.ceil(max(least, 1) / max(len(wrong) + replayed, 1))
-        chosen = [
-            *wrong * times,
-            *islice(cycle(right), replayed * times),
-        ]  # more right ones, rather than the same again
+        # More right ones, rather than the same again.
+        chosen = [*wrong * times, *islice(cycle(right), replayed * times)]
         examples = [Example(q.id, self._rows(q)) for q in chosen]
         if self.settings.anchor_weight:
             general.anchor(examples, self.examiner.prompter, self.replies or {}, rng)

@@ -15,20 +15,9 @@ _FILLER = frozenset(
     which while who why will with word would you your""".split()  # noqa: SIM905
 )
 
-
-_SLOTS = {"is", "are", "was", "were", "called"} | {
-    "as",
-    "at",
-    "by",
-    "for",
-    "from",
-    "in",
-    "of",
-    "on",
-    "through",
-    "to",
-    "with",
-}
+_SLOTS = {
+    "as", "at", "by", "for", "from", "in", "of", "on", "through", "to", "with", "is", "are", "was", "were", "called",
+}  # fmt: skip
 
 
 def _stem(word: str) -> str:
