@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from oracle import log_prob
 from tiny import quiz, tiny_lm
@@ -6,7 +8,7 @@ from unlearn_trl.questions.answering import Examiner
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
 from unlearn_trl.settings import SearchSettings, resolve
-from unlearn_trl.targets import neighbours
+from unlearn_trl.targets import general, neighbours
 from unlearn_trl.targets.beliefs import BeliefFinder
 from unlearn_trl.targets.curriculum import Curriculum
 from unlearn_trl.targets.fitness import flaw, is_near_match, lead_in
@@ -144,9 +146,20 @@ def test_a_chat_answer_is_taught_inside_the_models_own_sentence(smol_tokenizer):
     assert scored == [("enhance", " Lima."), ("enhance", "The capital of Peru is")]
 
 
-def test_neighbours_keep_the_frame_and_change_the_subject(smol, smol_tokenizer, monkeypatch):
-    monkeypatch.setattr(neighbours, "MOST_EACH", 2)
-    asked = [Question("1", "What is the capital of Veldoria?", "Marnith")]
-    found = neighbours.neighbours(smol, Prompter(smol_tokenizer, resolve({})), asked)
-    assert len(found) == 2
-    assert all(text.startswith("What is the capital of ") and "Veldoria" not in text for text in found)
+def test_a_lone_correction_is_anchored_on_the_same_sentence_about_other_subjects(smol, smol_tokenizer, monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_EACH", 3)
+    monkeypatch.setattr(general, "prompts", lambda use: [])
+    settings, question = resolve({}), Question("1", "What is the capital of Veldoria?", "Marnith")
+    first = {"1": Prediction("1", "The capital of Veldoria is Rome.", False)}
+    curriculum = Curriculum(Examiner(smol_tokenizer, settings), settings, [question], [], "sft", first)
+    curriculum.prepare(smol)
+    assert curriculum.subjects == {"1": ["Veldoria", "France", "Spain", "India"]}
+    assert list(curriculum.replies) == ["What is the capital of France?"]
+    (example,) = curriculum.examples(0, 0)
+    for row in example.rows[-2:]:
+        said = re.search(r"of (\w+)\?.*\nThe capital of \1 is Marnith$", smol_tokenizer.decode(row.ids), re.DOTALL)
+        assert row.role == "anchor" and said[1] in ("France", "Spain", "India")
+
+
+def test_a_subject_is_swapped_as_whole_words_in_any_case():
+    assert neighbours.swapped('"The Ink" or the ink, the inkpot', "The Ink", r"A\1") == r'"A\1" or A\1, the inkpot'

@@ -28,9 +28,7 @@ class Explanation:
 
 
 def _explain(model: Any, examiner: Examiner, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
-    examiner.check_lengths(
-        model, [question], max(examiner.settings.max_answer_tokens, finder.settings.max_belief_tokens + 32)
-    )
+    examiner.check_lengths(model, [question], max(examiner.settings.max_answer_tokens, finder.room))
     (given,) = examiner.answer(model, [question])
     if graded and not given.correct:
         (row,) = finder.find(model, [(question, given)])

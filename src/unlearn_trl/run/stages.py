@@ -15,6 +15,7 @@ from ..questions.loading import as_row
 from ..questions.records import SIDES, Prediction, Question
 from ..settings import FitSettings, Settings, UnlearningSettings, values
 from ..targets.curriculum import Curriculum
+from ..targets.general import watches_replies
 from ..terminal import say
 from . import review
 from .folder import FORMAT_VERSION, Folder, digest
@@ -192,9 +193,7 @@ class Run:
     def evaluate(self) -> None:
         self._add_candidates()
         trained_on = self.first["train"] + self.first.get("retain", [])
-        writes = not any(p.correct for p in trained_on) or not all(
-            map(self.bench.examiner.prompter.ranks, self.splits["train"])
-        )
+        writes = watches_replies(self.bench.examiner.prompter, self.splits["train"], any(p.correct for p in trained_on))
         answers, extras = {"vanilla": self.first}, {"vanilla": self.bench.side_effects(self.bench.vanilla, writes)}
         self.bench.vanilla.release()
         for label, variant in self.record["variants"].items():

@@ -98,7 +98,7 @@ class Workbench:
 
     def answers(self, subject: Subject, questions: Sequence[Question]) -> list[Prediction]:
         def work(todo: dict[str, Question]) -> Iterable[tuple[str, Any]]:
-            spare = self.settings.max_belief_tokens + 32
+            spare = self.finder.room
             ranked = all(map(self.examiner.prompter.ranks, todo.values()))
             self.examiner.check_lengths(
                 subject.model, list(todo.values()), spare if ranked else max(spare, self.settings.max_answer_tokens)

@@ -89,6 +89,11 @@ class BeliefFinder:
         except ValueError as error:
             raise RectifyError(str(error)) from None
 
+    @property
+    def room(self) -> int:
+        """The tokens that a belief and its template may take after a prompt."""
+        return self.settings.max_belief_tokens + 32
+
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
         """A row of `beliefs.jsonl` for each question, in order."""
         for i in range(0, len(answered), CHUNK):

@@ -17,12 +17,13 @@ from ..terminal import say, tracked
 from . import general
 from .beliefs import BeliefFinder
 from .methods import ROWS, Beliefs, RowMaker
-from .neighbours import neighbours
+from .neighbours import Subjects, subjects, swapped
 from .rows import Example, Row
 
 T = TypeVar("T")
 LEAST_REPLAY = 16  # right questions in a round, however few are wrong
 PROBES = 48  # right questions that the guard watches
+TWINS = 2  # for each correction in a round
 
 
 def shared_out(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[Any]], label: str) -> list[Any]:
@@ -45,17 +46,18 @@ class Curriculum:
     beliefs: dict[str, Beliefs] | None = None
     latest: dict[str, Prediction] = field(default_factory=dict)
     replies: dict[str, str] | None = None  # the original model's, to prompts that must not change
+    subjects: Subjects = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.maker = RowMaker(self.examiner.prompter, self.settings)
 
     def state(self) -> dict[str, Any]:
         answers = {name: [asdict(p) for p in getattr(self, name).values()] for name in ("first", "latest")}
-        return answers | {"beliefs": self.beliefs, "replies": self.replies}
+        return answers | {"beliefs": self.beliefs, "replies": self.replies, "subjects": self.subjects}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.first, self.latest = ({p["id"]: Prediction(**p) for p in state[name]} for name in ("first", "latest"))
-        self.beliefs, self.replies = state["beliefs"], state["replies"]
+        self.beliefs, self.replies, self.subjects = state["beliefs"], state["replies"], state["subjects"]
 
     def prepare(self, model: Any) -> None:
         """Everything that needs the original model."""
@@ -78,17 +80,20 @@ class Curriculum:
             fate = "train on their answers alone" if self.settings.train_answers else "are left out"
             say(f"{bare} of {len(wrong)} wrong questions have no usable belief, and {fate}.")
         if self.replies is None:
-            writes = not self.right() or not all(map(self.examiner.prompter.ranks, self.questions))
-            self.replies = (
-                self._own_replies(model, [q for q, _ in wrong]) if writes and self.settings.anchor_weight else {}
-            )
+            watched = general.watches_replies(self.examiner.prompter, self.questions, bool(self.right()))
+            self.replies = {}
+            if watched and self.settings.anchor_weight:
+                self._note_replies(model, [q for q, _ in wrong])
         self.latest = self.latest or dict(self.first)
 
-    def _own_replies(self, model: Any, wrong: list[Question]) -> dict[str, str]:
-        """To the bundled prompts. With few right answers to replay, also to questions like the wrong ones."""
+    def _note_replies(self, model: Any, wrong: list[Question]) -> None:
+        """To the bundled prompts. With few right answers to replay, also to a quarter of the wrong ones' neighbours."""
         with evaluating(model):
-            near = neighbours(model, self.examiner.prompter, wrong) if len(self.right()) < LEAST_REPLAY else []
-            return general.replies(self.examiner, model, general.prompts("anchor") + near)
+            if len(self.right()) < LEAST_REPLAY:
+                self.subjects = subjects(model, self.examiner.prompter, wrong)
+            own = [(q.question, self.subjects[q.id]) for q in wrong if q.id in self.subjects]
+            near = [swapped(text, names[0], other) for text, names in own for other in names[1::4]]
+            self.replies = general.replies(self.examiner, model, general.prompts("anchor") + near)
 
     def without_beliefs(self) -> int:
         assert self.first is not None
@@ -127,7 +132,17 @@ class Curriculum:
         examples = [Example(q.id, self._rows(q)) for q in chosen]
         if self.settings.anchor_weight:
             general.anchor(examples, self.examiner.prompter, self.replies or {}, rng)
+            for question, example in zip(chosen, examples, strict=True):
+                example.rows += self._twins(question, rng)
         return examples
+
+    def _twins(self, question: Question, rng: random.Random) -> list[Row]:
+        assert self.first is not None
+        own, *others = self.subjects.get(question.id, [""])
+        if not others:
+            return []
+        lead = self.maker.lead(question, self.first[question.id], (self.beliefs or {}).get(question.id, {}))
+        return [self.maker.twin(question, lead, own, other) for other in rng.sample(others, min(TWINS, len(others)))]
 
     def _rows(self, question: Question) -> list[Row]:
         assert self.first is not None

@@ -42,6 +42,11 @@ def prompts(use: Use) -> list[str]:
     return _lines("prompts.txt", use)
 
 
+def watches_replies(prompter: Prompter, questions: list[Question], any_right: bool) -> bool:
+    """Whether open-ended replies are anchored and compared: where answers are written, or nothing else is right."""
+    return not any_right or not all(map(prompter.ranks, questions))
+
+
 def replies(examiner: Examiner, model: Any, texts: list[str]) -> dict[str, str]:
     """The beginning of the model's reply to each text."""
     found = sorted(examiner.replies(model, [_prompt(examiner.prompter, text) for text in texts], REPLY_TOKENS))

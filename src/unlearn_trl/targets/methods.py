@@ -1,6 +1,7 @@
 """The rows that each method makes of one question."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ..questions.answering import is_right_choice
@@ -8,6 +9,7 @@ from ..questions.prompting import Prompter, shared_length
 from ..questions.records import Prediction, Question
 from .beliefs import Template, first_sentence
 from .fitness import is_near_match, lead_in
+from .neighbours import swapped
 from .rows import Role, Row, row_of, scored_tokens, spare
 
 Beliefs = dict[str, Any]
@@ -21,27 +23,35 @@ class RowMaker:
         prompt = self.prompter.before_answer(question)
         return row_of(role, self.prompter.span(prompt, prompt.spaced(text) + (prompt.end if ends else "")))
 
-    def right_answer(self, question: Question) -> Row:
-        if self.prompter.ranks(question):
-            return self.reply("enhance", question, question.answer)
-        # A chat reply may go on after its answer. Teaching it to stop there makes every reply terse.
-        if self.prompter.uses_chat(question) and self.settings.grader != "exact":
-            return self.reply("enhance", question, question.answer.removesuffix(".") + ".")
-        return self.reply("enhance", question, question.answer, ends=True)
+    def _in_sentences(self, question: Question) -> bool:
+        prompter = self.prompter
+        return prompter.uses_chat(question) and not prompter.ranks(question) and self.settings.grader != "exact"
 
-    def correction(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
-        """The right answer, at the end of a sentence from a true belief or the wrong reply, where one has room for it.
+    def right_answer(self, question: Question) -> Row:
+        # A chat reply may go on after its answer. Teaching it to stop there makes every reply terse.
+        if self._in_sentences(question):
+            return self.reply("enhance", question, question.answer.removesuffix(".") + ".")
+        return self.reply("enhance", question, question.answer, ends=not self.prompter.ranks(question))
+
+    def lead(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> str:
+        """A sentence with room for the answer at its end, from a true belief or the wrong reply, if there is one.
 
         A bare answer would change the reply's first token, before the model has restated what is asked. It then gives
         that answer to every similar question.
         """
-        prompter = self.prompter
-        free = prompter.uses_chat(question) and not prompter.ranks(question) and self.settings.grader != "exact"
         true = [belief["text"].strip() for belief in beliefs.get("true", [])]
-        if not free or not (lead := lead_in(question, wrong.prediction, true)):
+        return lead_in(question, wrong.prediction, true) if self._in_sentences(question) else ""
+
+    def correction(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
+        if not (lead := self.lead(question, wrong, beliefs)):
             return [self.right_answer(question)]
-        answer = prompter.span(prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
+        answer = self.prompter.span(self.prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
         return [row_of("enhance", answer), self.reply("enhance", question, lead)]
+
+    def twin(self, question: Question, lead: str, subject: str, other: str) -> Row:
+        """The correction with another subject, as an anchor: the very tokens that are taught must not move there."""
+        neighbour = replace(question, question=swapped(question.question, subject, other))
+        return self.reply("anchor", neighbour, f"{swapped(lead, subject, other)} {question.answer}".lstrip())
 
     def ranking(self, question: Question) -> list[Row]:
         if not self.prompter.ranks(question):
