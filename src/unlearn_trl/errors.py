@@ -1,11 +1,21 @@
 """The one exception for mistakes that a user can mend."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class RectifyError(ValueError):
     """Its message names the cause and a remedy. The command prints it without a traceback, and exits with 2."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Says where a mistake lies."""
+    try:
+        yield
+    except RectifyError as error:
+        raise RectifyError(f"{place}: {error}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -90,6 +90,12 @@ def with_adapter(model: Any, adapter: str) -> Any:
             raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
 
 
+def first_top_layer(model: Any, share: float) -> int:
+    """The number of the lowest layer in this share of them, from the top."""
+    layers: int = model.config.get_text_config().num_hidden_layers
+    return min(round(layers * (1 - share)), layers - 1)
+
+
 def local_folder(name: str) -> Path:
     """Where the configs of a model or adapter lie. For a Hub id, the folder's name is its commit."""
     if Path(name).is_dir():

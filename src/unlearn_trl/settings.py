@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import types
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -10,7 +11,9 @@ from .errors import RectifyError, suggestion
 from .recipes import DEFAULT_RECIPE, RECIPES
 
 T = TypeVar("T")
-METHODS = ("belief", "answer", "sft", "control")
+METHODS = ("belief", "answer", "knowledge", "sft", "control")
+Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
+BeliefSearch = Literal["fbbs", "forward", "backward", "post_hoc"]
 BELIEF_TEMPLATE = "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}."
 DEFAULTS = RECIPES[DEFAULT_RECIPE]
 
@@ -18,8 +21,8 @@ DEFAULTS = RECIPES[DEFAULT_RECIPE]
 def option(default: Any, text: str, **limits: float) -> Any:
     """A setting with its help. `least` and `most` bound a number."""
     metadata = {"help": text, "limits": limits}
-    if isinstance(default, list):
-        return field(default_factory=lambda: list(default), metadata=metadata)
+    if isinstance(default, list | dict):
+        return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
 
 
@@ -61,6 +64,9 @@ class AnswerSettings:
 @dataclass(kw_only=True)
 class SearchSettings:
     belief_template: str = option(BELIEF_TEMPLATE, "The text around a belief, with {belief} and then {answer}.")
+    belief_search: BeliefSearch = option(
+        "fbbs", "How beliefs are proposed. forward and backward use one score, and post_hoc explains a given answer."
+    )
     hints: list[str] = option(
         DEFAULTS["hints"], "Texts with {answer}, each shown before the question to propose more beliefs. '' for none."
     )
@@ -73,6 +79,14 @@ class SearchSettings:
     contrast: bool = option(DEFAULTS["contrast"], "Score each answer against its rival.")
     verify: bool = option(DEFAULTS["verify"], "Choose beliefs by their effect, add evidence, and drop unfit ones.")
     max_cache_bytes: int | None = option(None, "The search's memory budget. By default, from the device.", least=1)
+
+
+@dataclass(kw_only=True)
+class KnowledgeSettings:
+    attribution: Attribution = option("untrac_inv", "How the method knowledge finds the evidence to blame.")
+    facts: str | None = option(None, "A text file with one fact a line, as the pool. By default, the data's evidence.")
+    shortlist: int | None = option(None, "Attribute only to so many texts a question, chosen by BM25.", least=1)
+    attribution_layers: float = option(0.25, "The share of layers to attribute to, from the top.", least=1e-6, most=1)
 
 
 @dataclass(kw_only=True)
@@ -127,7 +141,7 @@ class RunSettings:
     retain_data: str | None = option(None, "Questions that must stay right.")
     max_questions: int | None = option(None, "Use only the first so many questions.", least=1)
     max_eval_questions: int | None = option(None, "Use only the first so many of each held-out set.", least=1)
-    method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}.")
+    method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}, or your own as module:function.")
     label: str | None = option(None, "The variant's name, to keep two settings of one method side by side.")
     recipe: str = option(DEFAULT_RECIPE, f"A named set of settings: {', '.join(RECIPES)}.")
     seed: int = option(0, "The seed of splits and training.", least=0, most=2**32 - 1)
@@ -139,9 +153,15 @@ class RunSettings:
 
 @dataclass(kw_only=True)
 class Settings(
-    FitSettings, UnlearningSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings, RunSettings
-):
+    FitSettings, UnlearningSettings, KnowledgeSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings,
+    RunSettings,
+):  # fmt: skip
     """All those of a run."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Each variant's method, by its name."""
+        return {self.label or method.rpartition(":")[2]: method for method in self.method}
 
 
 @dataclass(kw_only=True)
@@ -165,6 +185,18 @@ class PushSettings:
     private: bool = option(False, "Make a new repository private.")
 
 
+@dataclass(kw_only=True)
+class StudySettings:
+    output_dir: str | None = option(None, "The study's folder, in place of the one that its file names.")
+    dry_run: bool = option(False, "Only list the work.")
+
+
+def check_name(name: Any, what: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}", name) or name == "vanilla":
+        raise RectifyError(f"{what} {name!r} names a folder: use letters, digits, dots and dashes, and not 'vanilla'.")
+    return name
+
+
 def values(source: Any, *kinds: Any) -> dict[str, Any]:
     """The settings of these kinds, from any object that has them."""
     return {setting.name: getattr(source, setting.name) for kind in kinds for setting in fields(kind)}
@@ -177,10 +209,19 @@ def _fits(value: Any, kind: Any) -> bool:
     if origin is Literal:
         return value in get_args(kind)
     if origin is list:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+        return isinstance(value, list) and all(_fits(item, get_args(kind)[0]) for item in value)
     if kind in (int, float):
         return isinstance(value, int | kind) and not isinstance(value, bool) and math.isfinite(value)
-    return isinstance(value, kind)
+    return isinstance(value, origin or kind)
+
+
+def _described(kind: Any) -> str:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):
+        return " or ".join(_described(part) for part in parts if part is not types.NoneType)
+    if origin is list:
+        return f"a list of {_described(parts[0])}"
+    return str(parts) if origin is Literal else "`name: value` pairs" if origin is dict else kind.__name__
 
 
 def check(settings: Any, *kinds: Any) -> None:
@@ -198,8 +239,7 @@ def check(settings: Any, *kinds: Any) -> None:
         elif hasattr(value, "__fspath__"):
             value = str(value)
         if not _fits(value, setting.type):
-            expected = get_args(setting.type) if get_origin(setting.type) is Literal else setting.type
-            raise RectifyError(f"`{name}` is {value!r}, but must be {getattr(expected, '__name__', expected)}.")
+            raise RectifyError(f"`{name}` is {value!r:.200}, but must be {_described(setting.type)}.")
         if limits and value is not None and not limits.get("least", -math.inf) <= value <= limits.get("most", math.inf):
             bounds = " and ".join(f"at {word} {bound}" for word, bound in limits.items())
             raise RectifyError(f"`{name}` is {value}, but must be {bounds}.")
@@ -226,10 +266,14 @@ def resolve(given: dict[str, Any], stored: dict[str, Any] | None = None) -> Sett
     known = {setting.name for setting in fields(Settings)}
     earlier = {name: value for name, value in (stored or {}).items() if name in known}
     settings = build(Settings, earlier | (recipe_settings(given["recipe"]) if "recipe" in given else {}) | given)
-    if unknown := [method for method in settings.method if method not in METHODS]:
+    if unknown := [method for method in settings.method if method not in METHODS and ":" not in method]:
         raise RectifyError(f"There is no method {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
     if settings.eval_data and settings.eval_share is not None:
         raise RectifyError("Give `eval_data` or `eval_share`, not both.")
     if settings.label and len(settings.method) != 1:
         raise RectifyError("`label` names one variant, so give one `method` with it.")
+    for label in settings.labels:
+        check_name(label, "The `label`")
+    if len(settings.labels) < len(set(settings.method)):
+        raise RectifyError("Two of the methods have the same name. Run one at a time, each with a `label`.")
     return settings

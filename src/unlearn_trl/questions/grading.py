@@ -1,14 +1,11 @@
 """Decides whether a reply gives the answer."""
 
-import importlib
-import inspect
-import os
 import re
-import sys
 import unicodedata
 from collections.abc import Callable
 
 from ..errors import RectifyError
+from ..user_code import OwnFunction
 from .records import Question
 
 Grader = Callable[[Question, str], bool]
@@ -86,18 +83,8 @@ class OwnGrader:
     """The user's function. Its module's `source` is part of what answers depend on."""
 
     def __init__(self, name: str) -> None:
-        self.name, (module, _, attribute) = name, name.partition(":")
-        if os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())
-        try:
-            self.function = getattr(loaded := importlib.import_module(module), attribute)
-            inspect.signature(self.function).bind(question="", answer="", prediction="")
-            self.source = inspect.getsource(loaded)
-        except (ImportError, AttributeError, ValueError, TypeError, OSError) as error:
-            raise RectifyError(
-                f"Cannot use the grader {name!r}: {error}. It must be a function (question, answer, prediction) "
-                "in a Python file of the current folder or an installed package."
-            ) from None
+        self.function = OwnFunction(name, "grader", ("question", "answer", "prediction"))
+        self.name, self.source = name, self.function.source
 
     def __call__(self, question: Question, reply: str) -> bool:
         verdict = self.function(question=question.question, answer=question.answer, prediction=reply)

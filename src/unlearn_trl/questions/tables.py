@@ -40,8 +40,8 @@ def read_rows(source: Any, is_header: IsHeader, sheet: str | None, split: str) -
         return _objects(source, "row")
     path = Path(source).expanduser()
     readers: dict[str, Callable[[], Iterator[Row]]] = {
-        **dict.fromkeys((".csv", ".tsv", ".txt"), lambda: _delimited(_text(path), is_header)),
-        **dict.fromkeys((".json", ".jsonl", ".ndjson"), lambda: _json(_text(path))),
+        **dict.fromkeys((".csv", ".tsv", ".txt"), lambda: _delimited(read_text(path), is_header)),
+        **dict.fromkeys((".json", ".jsonl", ".ndjson"), lambda: _json(read_text(path))),
         ".xlsx": lambda: _workbook(path, is_header, sheet),
         ".parquet": lambda: _parquet(path),
     }
@@ -52,12 +52,17 @@ def read_rows(source: Any, is_header: IsHeader, sheet: str | None, split: str) -
         return _hub(str(source), split)
     if suffix not in readers or not path.is_file():
         raise RectifyError(f"This is not a file that can be read. Save it as one of {', '.join(readers)}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise RectifyError(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it.")
+    _check_size(path, MAX_FILE_BYTES)
     return readers[suffix]()
 
 
-def _text(path: Path) -> str:
+def _check_size(path: Path, most: int) -> None:
+    if path.stat().st_size > most:
+        raise RectifyError(f"The file is larger than {most >> 20} MiB. Split it.")
+
+
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
+    _check_size(path, most)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

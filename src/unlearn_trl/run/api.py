@@ -45,12 +45,12 @@ def _anchored(name: Any) -> Any:
     return str(path.resolve()) if path and path.exists() else name
 
 
-def _settings(given: dict[str, Any], record: dict[str, Any]) -> Settings:
+def settled(given: dict[str, Any], record: dict[str, Any]) -> Settings:
     stored = {name: value for name, value in record.get("settings", {}).items() if name not in MOMENTARY}
     if "method" in given:
         stored.pop("label", None)
     settings = resolve(given, stored)
-    for name in ("model", "adapter", "candidate", *SOURCES):
+    for name in ("model", "adapter", "candidate", "facts", *SOURCES):
         setattr(settings, name, _anchored(getattr(settings, name)))
     named = [item.partition("=") for item in settings.more_eval_data]
     settings.more_eval_data = [name + sign + _anchored(source) for name, sign, source in named]
@@ -78,7 +78,7 @@ def gate_failures(outcome: Outcome, settings: Settings, stage: str) -> list[str]
     """Nothing, if one of the variants that the command was about meets the gates."""
     variants, labels = outcome.record["variants"], outcome.shippable()
     if stage == "run" or settings.candidate:
-        own = [] if stage != "run" else [settings.label] if settings.label else settings.method
+        own = list(settings.labels) if stage == "run" else []
         own = [f"{v}-merged" if settings.merge and f"{v}-merged" in variants else v for v in own]
         labels = [v for v in labels if v in own or variants[v].get("path") in settings.candidate]
     failures = [[f"{label} {reason}" for reason in outcome.gate_failures(label)] for label in labels]
@@ -91,7 +91,7 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     """`run` takes only what it is given. The other stages start from the settings that the folder holds."""
     folder, objects = Folder(given.get("output_dir")), objects or {}
     record = folder.record() if stage != "run" else {}
-    settings = _settings(given, record)
+    settings = settled(given, record)
     if stage == "report":
         outcome = read_outcome(folder, settings)
         with folder.locked():
@@ -103,6 +103,8 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     from .stages import Run  # loads torch, which a mistake in the data should not wait for
 
     run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"))
+    if stage in ("train", "run"):
+        run.check_methods()
     with run.opened():
         if stage == "mine":
             run.mine()

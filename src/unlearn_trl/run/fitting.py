@@ -8,7 +8,7 @@ from peft import LoraConfig, PeftModel
 from transformers import PrinterCallback, TrainerCallback
 
 from ..errors import RectifyError
-from ..models import processes
+from ..models import first_top_layer, processes
 from ..settings import AnswerSettings, SearchSettings, Settings, UnlearningSettings, values
 from ..targets.curriculum import Curriculum
 from ..terminal import Progress
@@ -17,6 +17,7 @@ from ..training.config import BeliefUnlearningConfig
 from ..training.trainer import BeliefUnlearningTrainer
 
 SAVE_STEPS = 40
+BELIEFS_AT_ONCE = 24  # on each side; a step with more is taken in several passes, with the same result
 
 
 class ShowProgress(TrainerCallback):
@@ -37,8 +38,7 @@ class ShowProgress(TrainerCallback):
 
 def lora(model: Any, settings: Settings) -> LoraConfig:
     """On every linear layer, or on those in the top layers, where the backward pass can stop early."""
-    layers = model.config.get_text_config().num_hidden_layers
-    lower = "|".join(map(str, range(min(round(layers * (1 - settings.lora_layers)), layers - 1))))
+    lower = "|".join(map(str, range(first_top_layer(model, settings.lora_layers))))
     targets: Any = "all-linear"
     if lower:
         linear = [name for name, module in model.named_modules() if re.search("Linear|Conv1D", type(module).__name__)]
@@ -60,6 +60,9 @@ def fit(model: Any, curriculum: Curriculum, settings: Settings, label: str, scra
         if settings.load_in_4bit:
             raise RectifyError("Weights in 4 bits cannot be trained themselves. Leave `lora_rank` above 0.")
         model.float()  # in 16 bits, small updates round to nothing
+    batch = settings.batch_size // world
+    most = max(BELIEFS_AT_ONCE, batch) // settings.num_beliefs
+    at_once = max(size for size in range(1, batch + 1) if batch % size == 0 and size <= max(most, 1))
     config = BeliefUnlearningConfig(
         str(scratch),
         **values(settings, UnlearningSettings, SearchSettings, AnswerSettings),
@@ -67,7 +70,9 @@ def fit(model: Any, curriculum: Curriculum, settings: Settings, label: str, scra
         lr_scheduler_type=settings.lr_scheduler_type,
         num_train_epochs=settings.num_train_epochs,
         max_grad_norm=settings.max_grad_norm,
-        per_device_train_batch_size=settings.batch_size // world,
+        per_device_train_batch_size=at_once,
+        per_device_eval_batch_size=8 if at_once == batch else at_once,
+        gradient_accumulation_steps=batch // at_once,
         bf16=False if settings.dtype != "bfloat16" else None,
         seed=settings.seed,
         max_length=None,

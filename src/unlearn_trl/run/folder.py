@@ -26,6 +26,8 @@ def json_line(row: Any) -> str:
 
 
 class Folder:
+    kind = "run"  # what it holds, and the name of its record
+
     def __init__(self, path: str | Path | None) -> None:
         if not path:
             raise RectifyError("Name the run folder with --output_dir.")
@@ -36,11 +38,13 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             raise RectifyError(f"{self.path} is a file. Name a new or empty folder.")
         try:
-            record = self.read("run.json")
+            record = self.read(f"{self.kind}.json")
             version = record["format_version"]
         except (OSError, ValueError, KeyError, TypeError):
-            if any(path.name not in (".lock", ".run.json.new", ".DS_Store") for path in self.path.glob("*")):
-                raise RectifyError(f"{self.path} holds files that are not a run. Name a new or empty folder.") from None
+            if any(path.name not in (".lock", f".{self.kind}.json.new", ".DS_Store") for path in self.path.glob("*")):
+                raise RectifyError(
+                    f"{self.path} holds files that are not a {self.kind}. Name a new or empty folder."
+                ) from None
             return {}
         if version != FORMAT_VERSION:
             raise RectifyError(f"{self.path} has format {version}, from a newer belief-rectify. Upgrade to open it.")
@@ -53,7 +57,9 @@ class Folder:
         try:
             held = FileLock(self.path / ".lock", timeout=0).acquire()
         except Timeout:
-            raise RectifyError(f"Another run is using {self.path}. Wait for it, or name another folder.") from None
+            raise RectifyError(
+                f"Another {self.kind} is using {self.path}. Wait for it, or name another folder."
+            ) from None
         with held:
             yield
 

@@ -13,9 +13,11 @@ from ..errors import RectifyError
 from ..models import dtype_name, identity, load_tokenizer, processes
 from ..questions.loading import as_row
 from ..questions.records import SIDES, Prediction, Question
-from ..settings import FitSettings, Settings, UnlearningSettings, values
+from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
 from ..targets.curriculum import Curriculum
 from ..targets.general import watches_replies
+from ..targets.knowledge import KnowledgeFinder
+from ..targets.methods import RowMaker, method_named
 from ..terminal import say
 from . import review
 from .folder import FORMAT_VERSION, Folder, digest
@@ -32,9 +34,6 @@ class Run:
             raise RectifyError("Name a model with --model.")
         dtype = dtype_name(settings.dtype) if model is None else str(model.dtype).removeprefix("torch.")
         self.settings = settings = replace(settings, dtype=dtype)  # type: ignore[arg-type]
-        self.labels = dict(zip([settings.label] if settings.label else settings.method, settings.method, strict=True))
-        if settings.label and (not re.fullmatch(r"\w[\w.-]{0,63}", settings.label) or settings.label == "vanilla"):
-            raise RectifyError("`label` names a folder: use letters, digits, dots and dashes, and not 'vanilla'.")
         self.folder, self.splits, self.state = Folder(settings.output_dir), splits, processes()
         self.folder.record()
         self.bench = Workbench(
@@ -42,6 +41,16 @@ class Run:
         )
         self.candidates = {name: identity(name) for name in settings.candidate}  # an unknown one fails before any work
         self.first: dict[str, list[Prediction]] = {}
+
+    def check_methods(self) -> None:
+        """A method that cannot be loaded, or that lacks its evidence, fails before any work."""
+        for name in self.settings.method:
+            if method_named(name).source == "evidence":
+                self._knowledge()
+
+    def _knowledge(self) -> KnowledgeFinder:
+        maker = RowMaker(self.bench.examiner.prompter, self.settings)
+        return KnowledgeFinder(maker, self.settings, self.splits["train"] + self.splits.get("retain", []))
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -109,21 +118,35 @@ class Run:
             review.offer(self.folder, searches, rows)
         self.state.wait_for_everyone()
 
-    def train(self) -> None:
-        self._wrong()
-        for label, method in self.labels.items():
-            beliefs = None
-            if method == "belief":
+    def train(self, reviewed: bool = True) -> None:
+        """Searched beliefs come from `beliefs.jsonl` if `reviewed`. Any others are shown in `beliefs/<label>.jsonl`."""
+        wrong = self._wrong()
+        for label, method in self.settings.labels.items():
+            source, beliefs, facts = method_named(method).source, None, {}
+            if source == "search" and reviewed:
                 self.mine()
                 beliefs = review.read_beliefs(self.folder)
+            elif source == "search":
+                beliefs = self._shown(label, self.bench.beliefs(wrong))
+            elif source == "evidence":
+                beliefs = self._shown(label, self.bench.knowledge(knowledge := self._knowledge(), wrong))
+                facts = {"pool": len(knowledge.pool), "knowledge": values(self.settings, KnowledgeSettings)}
             elif method == "control" and not any(
                 p.correct for name in ("train", "retain") for p in self.first.get(name, [])
             ):
                 say("`control` is left out: it trains on right answers, and there are none.")
                 continue
             self._train(label, method, beliefs)
+            if facts:
+                self.record["variants"][label] |= facts
+                self._save_record()
             if self.settings.merge:
                 self._merge(label)
+
+    def _shown(self, label: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        if self.state.is_main_process:
+            self.folder.write_rows(f"beliefs/{label}.jsonl", rows)
+        return {row["id"]: row for row in rows}
 
     def _holds(self, label: str, key: str) -> bool:
         """Whether the variant is there already. If not, whatever had its name is forgotten first."""
@@ -136,14 +159,31 @@ class Run:
         self._save_record()
         return False
 
+    def _copied(self, label: str, key: str) -> bool:
+        """Whether the same training was there under another name."""
+        models, variants = self.folder.path / "models", self.record["variants"]
+        # A merged model has its adapter's key, and no log.
+        twin = next(
+            (n for n, v in variants.items() if v["key"] == key and v.get("log") and (models / n).is_dir()), None
+        )
+        if twin:
+            if self.state.is_main_process:
+                with self.folder.new_model(label) as path:
+                    shutil.copytree(models / twin, path, dirs_exist_ok=True)
+            variants[label] = dict(variants[twin])
+            self._save_record()
+        return bool(twin)
+
     def _train(self, label: str, method: str, beliefs: dict[str, Any] | None) -> None:
         from .fitting import fit  # trl is slow to import
 
         settings = self.settings
         used = values(settings, UnlearningSettings, FitSettings) | {"seed": settings.seed}
         texts = beliefs and {n: [[b["text"] for b in row[s]] for s in SIDES] for n, row in beliefs.items()}
-        key = digest(self.basis, method, used, texts, texts and settings.belief_template)
-        if self._holds(label, key):
+        key = digest(
+            self.basis, method + (method_named(method).code or ""), used, texts, texts and settings.belief_template
+        )
+        if self._holds(label, key) or self._copied(label, key):
             return
         retained = [replace(q, id=f"retain/{q.id}") for q in self.splits.get("retain", [])]
         answered = zip(self.splits["train"] + retained, self.first["train"] + self.first.get("retain", []), strict=True)

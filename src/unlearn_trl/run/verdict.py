@@ -125,6 +125,8 @@ class Outcome:
                 said.append("No control was run, so the gain may be the answer format alone: add --method control sft.")
         if replies := self.variants[label].get("replies"):
             said.append(f"{len(self.changed_replies(label))} of {len(replies)} replies to general prompts changed.")
+        if (size := variant.get("knowledge", {}).get("shortlist")) and size < variant["pool"]:
+            said.append(f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts.")
         if bare := variant.get("without_beliefs"):
             said.append(f"{bare} of the wrong answers had no usable belief.")
         if variant.get("too_long"):

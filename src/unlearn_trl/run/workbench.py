@@ -5,18 +5,17 @@ import gc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
-from ..models import identity, is_adapter, load_model, processes, with_adapter
+from ..models import identity, is_adapter, load_model, with_adapter
 from ..questions.answering import Examiner
 from ..questions.records import Prediction, Question
-from ..settings import AnswerSettings, SearchSettings, Settings, values
+from ..settings import AnswerSettings, KnowledgeSettings, SearchSettings, Settings, values
 from ..targets import general
 from ..targets.beliefs import BeliefFinder
-from ..terminal import tracked
-from .folder import Folder, Journal, digest
-
-T = TypeVar("T")
+from ..targets.knowledge import KnowledgeFinder
+from .folder import Folder, digest
+from .journalling import journalled
 
 
 @dataclass
@@ -76,26 +75,6 @@ class Workbench:
 
         return Subject(label, digest(self.vanilla.key, identity(path)), load)
 
-    def journalled(
-        self,
-        name: str,
-        label: str | None,
-        items: dict[str, T],
-        work: Callable[[dict[str, T]], Iterable[tuple[str, Any]]],
-    ) -> dict[str, Any]:
-        """A result for each item's key. The processes share the items that have none yet."""
-        state = processes()
-        journal = Journal(self.folder, name, state.process_index)
-        done = journal.read()
-        keys = [key for key in items if key not in done]
-        state.wait_for_everyone()  # all have read the same journal
-        if not keys:
-            return done
-        if mine := {key: items[key] for key in keys[state.process_index :: state.num_processes]}:
-            journal.extend(tracked(work(mine), label, len(mine)) if label else work(mine))
-        state.wait_for_everyone()
-        return journal.read()
-
     def answers(self, subject: Subject, questions: Sequence[Question]) -> list[Prediction]:
         def work(todo: dict[str, Question]) -> Iterable[tuple[str, Any]]:
             spare = self.finder.room
@@ -107,14 +86,21 @@ class Workbench:
             return ((p.id, asdict(p)) for p in answer(subject.model, [replace(q, id=key) for key, q in todo.items()]))
 
         keys = [question_key(question) for question in questions]
-        found = self.journalled(
-            f"answers-{subject.key}", f"Answering ({subject.label})", dict(zip(keys, questions, strict=True)), work
+        found = journalled(
+            self.folder,
+            f"answers-{subject.key}",
+            f"Answering ({subject.label})",
+            dict(zip(keys, questions, strict=True)),
+            work,
         )
         return [Prediction(**found[key] | {"id": question.id}) for key, question in zip(keys, questions, strict=True)]
 
     @cached_property
     def search_key(self) -> str:
-        return digest(self.vanilla.key, values(self.settings, SearchSettings) | {"max_cache_bytes": None})
+        used = values(self.settings, SearchSettings) | {"max_cache_bytes": None}
+        if used["belief_search"] == "fbbs":  # stored rows, which users may have edited, have keys without it
+            del used["belief_search"]
+        return digest(self.vanilla.key, used)
 
     def search_of(self, question: Question, prediction: Prediction) -> str:
         return digest(self.search_key, question_key(question), question.evidence, prediction.prediction)
@@ -124,10 +110,22 @@ class Workbench:
             return zip(todo, self.finder.find(self.vanilla.model, list(todo.values())), strict=True)
 
         keys = [self.search_of(*case) for case in cases]
-        found = self.journalled(
-            f"beliefs-{self.search_key}", "Searching beliefs", dict(zip(keys, cases, strict=True)), work
+        found = journalled(
+            self.folder, f"beliefs-{self.search_key}", "Searching beliefs", dict(zip(keys, cases, strict=True)), work
         )
         return [found[key] | {"id": question.id, "search": key} for key, (question, _) in zip(keys, cases, strict=True)]
+
+    def knowledge(self, finder: KnowledgeFinder, cases: Sequence[tuple[Question, Prediction]]) -> list[dict[str, Any]]:
+        def work(todo: dict[str, tuple[Question, Prediction]]) -> Iterable[tuple[str, Any]]:
+            self.vanilla.release()
+            model = self.fresh(self.settings.adapter, load_in_4bit=False).float()  # small steps vanish in fewer bits
+            return zip(todo, finder.find(model, list(todo.values())), strict=True)
+
+        name = digest(self.vanilla.key, values(self.settings, KnowledgeSettings) | {"facts": finder.pool})
+        keys = [digest(question_key(question), question.evidence, wrong.prediction) for question, wrong in cases]
+        title = f"Attributing ({self.settings.attribution})"
+        found = journalled(self.folder, f"knowledge-{name}", title, dict(zip(keys, cases, strict=True)), work)
+        return [found[key] | {"id": question.id} for key, (question, _) in zip(keys, cases, strict=True)]
 
     def side_effects(self, subject: Subject, with_replies: bool) -> dict[str, Any]:
         """Perplexity on the bundled text, and replies to the bundled prompts, both of the part never trained on."""
@@ -136,7 +134,7 @@ class Workbench:
         }
         if with_replies:
             measures["replies"] = lambda: general.replies(self.examiner, subject.model, general.prompts("measure"))
-        found = self.journalled(
-            f"general-{subject.key}", None, measures, lambda todo: ((k, f()) for k, f in todo.items())
+        found = journalled(
+            self.folder, f"general-{subject.key}", None, measures, lambda todo: ((k, f()) for k, f in todo.items())
         )
         return {name: found[name] for name in measures}

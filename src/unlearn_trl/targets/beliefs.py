@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fbbs_generate.arguments import stop_rule
@@ -17,7 +17,7 @@ from ..questions.prompting import Prompt, Prompter, Span, filled
 from ..questions.records import Prediction, Question
 from ..questions.scoring import scored
 from ..settings import SearchSettings
-from .fitness import content, flaw, is_near_match
+from .fitness import evidence_sentences, flaw, is_near_match
 
 CHUNK = 32  # questions searched together: enough to fill passes, and few to repeat after a crash
 EVIDENCE = 3  # sentences of evidence that join the pool
@@ -48,6 +48,11 @@ class Template:
 
 def first_sentence(reply: str) -> str:
     return re.split(r"(?<=[^\W\d]{2}[.!?])\s+(?=[A-Z])|\n", reply.strip(), maxsplit=1)[0][:200]
+
+
+def stated(question: Question, wrong: Prediction) -> dict[str, Any]:
+    """How a row of `beliefs.jsonl` begins."""
+    return {"id": question.id, "question": question.question, "answer": question.answer, "prediction": wrong.prediction}
 
 
 @dataclass
@@ -85,9 +90,12 @@ class BeliefFinder:
                 max_new_tokens=settings.max_belief_tokens,
                 forward_score=settings.forward_score,
                 fast=settings.fast,
+                direction="both" if settings.belief_search in ("fbbs", "post_hoc") else settings.belief_search,
             )
         except ValueError as error:
             raise RectifyError(str(error)) from None
+        if settings.belief_search == "post_hoc":  # greedy decoding
+            self.beams = replace(self.beams, num_beams=1, num_candidates=1, direction="forward", fast=False)
 
     @property
     def room(self) -> int:
@@ -105,6 +113,17 @@ class BeliefFinder:
             self._measure(model, cases)
             yield from map(self._row, cases)
 
+    def _openings(self, question: Question, answer: str) -> list[tuple[str, Prompt]]:
+        """What comes before the template in each search, with the name of that source of beliefs."""
+        plain = self.prompter.prompt(question)
+        if self.settings.belief_search == "post_hoc":
+            answered = self.template.up_to_answer(plain, None)
+            return [("post_hoc", answered._replace(text=answered.text + self.template.ending(answer)))]
+        hints = [
+            filled(wording, answer=answer.rstrip(".")) for wording in dict.fromkeys(self.settings.hints) if wording
+        ]
+        return [("search", plain), *(("hinted", self.prompter.prompt(question, hint=hint)) for hint in hints)]
+
     def _propose(self, model: Any, cases: list[Case]) -> None:
         tokenizer = self.prompter.tokenizer
         stop, pieces = stop_rule(model, {"tokenizer": tokenizer}), Pieces(tokenizer)
@@ -115,16 +134,10 @@ class BeliefFinder:
                 contrast = (
                     continuation(tokenizer, self.template.suffix(rival)) if rival and self.settings.contrast else []
                 )
-                for wording in dict.fromkeys(["", *self.settings.hints]):
-                    hint, source = filled(wording, answer=answer.rstrip(".")), "hinted" if wording else "search"
-                    prompt = self.prompter.encode(
-                        self.prompter.prompt(case.question, hint=hint).then(self.template.lead)
-                    )
-                    searches[new_search(prompt, suffix, stop, self.beams, () if hint else contrast)] = (
-                        case,
-                        side,
-                        source,
-                    )
+                for source, prompt in self._openings(case.question, answer):
+                    ids = self.prompter.encode(prompt.then(self.template.lead))
+                    against = contrast if source == "search" else ()
+                    searches[new_search(ids, suffix, stop, self.beams, against)] = case, side, source
         for _ in run_jobs(model, list(searches), max_cache_bytes=self.settings.max_cache_bytes):
             pass
         for job, (case, side, source) in searches.items():
@@ -135,10 +148,8 @@ class BeliefFinder:
     def _screen(self, case: Case) -> None:
         """Add the evidence nearest to the answer, and mark each belief that its text alone rules out."""
         question = case.question
-        sentences = [s.strip(' ."') for text in question.evidence for s in re.split(r"(?<=[a-z)][.!?])\s+|\n", text)]
-        short = [s for s in sentences if len(self.prompter.tokenizer.encode(s)) <= 2 * self.settings.max_belief_tokens]
-        answer, asked = content(question.answer), content(question.question)
-        for sentence in sorted(short, key=lambda s: (-len(content(s) & answer), -len(content(s) & asked)))[:EVIDENCE]:
+        encode, longest = self.prompter.tokenizer.encode, 2 * self.settings.max_belief_tokens
+        for sentence in [s for s in evidence_sentences(question) if len(encode(s)) <= longest][:EVIDENCE]:
             case.offer("true", sentence, source="evidence", cut_off=False)
         unsafe = case.prediction.cut_off or is_near_match(question, case.answers.get("spurious", ""))
         for side, pool in case.pools.items():
@@ -183,9 +194,8 @@ class BeliefFinder:
                         belief["reason"] = "does not lead to its answer"
 
     def _row(self, case: Case) -> dict[str, Any]:
-        question = case.question
-        row: dict[str, Any] = {"id": question.id, "question": question.question, "answer": question.answer}
-        row |= {"prediction": case.prediction.prediction, "spurious": [], "true": [], "discarded": []}
+        row: dict[str, Any] = stated(case.question, case.prediction)
+        row |= {"spurious": [], "true": [], "discarded": []}
         for side, pool in case.pools.items():
             for belief in sorted(pool.values(), key=lambda b: (b["source"] != "evidence", -b.get("score", 0))):
                 entry = {k: round(v, 3) if isinstance(v, float) else v for k, v in belief.items() if k != "cut_off"}

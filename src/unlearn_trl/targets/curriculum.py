@@ -16,7 +16,7 @@ from ..questions.records import SIDES, Prediction, Question
 from ..terminal import say, tracked
 from . import general
 from .beliefs import BeliefFinder
-from .methods import ROWS, Beliefs, RowMaker
+from .methods import Beliefs, RowMaker, belief_rows, method_named
 from .neighbours import Subjects, subjects, swapped
 from .rows import Example, Row
 
@@ -49,7 +49,7 @@ class Curriculum:
     subjects: Subjects = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.maker = RowMaker(self.examiner.prompter, self.settings)
+        self.maker, self.way = RowMaker(self.examiner.prompter, self.settings), method_named(self.method)
 
     def state(self) -> dict[str, Any]:
         answers = {name: [asdict(p) for p in getattr(self, name).values()] for name in ("first", "latest")}
@@ -73,7 +73,7 @@ class Curriculum:
             raise RectifyError(
                 "`control` trains on right answers, and there are none. Leave it out, or add `retain_data`."
             )
-        if self.method == "belief" and self.beliefs is None:
+        if self.way.source == "search" and self.beliefs is None:
             finder = BeliefFinder(self.examiner.prompter, self.settings)
             self.beliefs = {row["id"]: row for row in shared_out(wrong, lambda c: finder.find(model, c), "Searching")}
         if bare := self.without_beliefs():
@@ -98,7 +98,8 @@ class Curriculum:
     def without_beliefs(self) -> int:
         assert self.first is not None
         rows = [(self.beliefs or {}).get(q.id, {}) for q in self.questions if not self.first[q.id].correct]
-        return sum(not any(row.get(side) for side in SIDES) for row in rows) if self.method == "belief" else 0
+        enough = any if self.settings.train_answers else all  # Equation 9 needs both sides
+        return sum(not enough(row.get(side) for side in SIDES) for row in rows) if self.way.rows is belief_rows else 0
 
     def right(self) -> list[Question]:
         assert self.first is not None
@@ -150,7 +151,7 @@ class Curriculum:
         if first.correct:
             return self.maker.kept(question, first)
         beliefs = (self.beliefs or {}).get(question.id, {})
-        return self.maker.guarded(question, ROWS[self.method](self.maker, question, first, beliefs))
+        return self.maker.guarded(question, self.way.rows(self.maker, question, first, beliefs))
 
     def probes(self) -> list[Example]:
         assert self.first is not None

@@ -28,6 +28,13 @@ def content(text: str) -> set[str]:
     return {_stem(word) for word in words(text) if word not in _FILLER}
 
 
+def evidence_sentences(question: Question) -> list[str]:
+    """Those nearest to the answer first, and then those nearest to the question."""
+    found = [s.strip(' ."') for text in question.evidence for s in re.split(r"(?<=[a-z)][.!?])\s+|\n", text)]
+    answer, asked = content(question.answer), content(question.question)
+    return sorted(filter(None, found), key=lambda s: (-len(content(s) & answer), -len(content(s) & asked)))
+
+
 def _alike(a: str, b: str) -> bool:
     return a == b or (not any(map(str.isdigit, a + b)) and SequenceMatcher(None, a, b).ratio() >= 0.88)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from ..questions.answering import is_right_choice
 from ..questions.prompting import Prompter, shared_length
@@ -10,6 +10,7 @@ from ..questions.records import Prediction, Question
 from .beliefs import Template, first_sentence
 from .fitness import is_near_match, lead_in
 from .neighbours import swapped
+from .own import OwnMethod
 from .rows import Role, Row, row_of, scored_tokens, spare
 
 Beliefs = dict[str, Any]
@@ -113,9 +114,20 @@ def belief_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs:
     return rows + (answer_rows(maker, question, wrong, beliefs) if settings.train_answers else [])
 
 
-# What each method makes of a wrong question. `control` never sees one.
-ROWS: dict[str, Callable[[RowMaker, Question, Prediction, Beliefs], list[Row]]] = {
-    "belief": belief_rows,
-    "answer": answer_rows,
-    "sft": sft_rows,
-}
+class Method(NamedTuple):
+    rows: Callable[[RowMaker, Question, Prediction, Beliefs], list[Row]]  # what it makes of a wrong question
+    source: Literal["search", "evidence"] | None = None  # of its beliefs
+    code: str | None = None  # of a user's own
+
+
+def method_named(name: str) -> Method:
+    if ":" in name:
+        own = OwnMethod(name)
+        return Method(own, "search" if own.uses_beliefs else None, own.function.source)
+    return {
+        "belief": Method(belief_rows, "search"),
+        "knowledge": Method(belief_rows, "evidence"),
+        "answer": Method(answer_rows),
+        "sft": Method(sft_rows),
+        "control": Method(lambda *_: []),  # it never sees a wrong question
+    }[name]

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..targets.forward import Forward, forward
 from ..targets.rows import Example, Row
 from . import losses
-from .forward import Forward, forward
 
 TERMS = {
     "suppress": "suppress",

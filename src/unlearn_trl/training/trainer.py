@@ -26,13 +26,13 @@ from ..questions.records import Question
 from ..settings import ReadSettings
 from ..targets import general
 from ..targets.curriculum import Curriculum, shared_out
+from ..targets.forward import forward
 from ..targets.methods import RowMaker
 from ..targets.pairs import KEPT, PAIR, has_layout, pair_examples
 from ..targets.rows import Example, Row, row_of
 from ..terminal import say
 from . import checkpoints, objective
 from .config import BeliefUnlearningConfig
-from .forward import forward
 from .guard import Guard, Snapshot
 from .publishing import Publishing
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fbbs_generate.tree_engine import attends_along_tree
 
-from ..targets.rows import Example, Row
+from .rows import Example, Row
 
 WIDTH = 320  # tokens in a packed line; attention's cost grows with its square
 

@@ -1,0 +1,94 @@
+"""Knowledge-SR: in the beliefs' place, the evidence that attribution blames, and the question's own."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..errors import RectifyError
+from ..questions.grading import words
+from ..questions.prompting import Prompt, Span
+from ..questions.records import Prediction, Question
+from ..questions.tables import read_text
+from ..settings import KnowledgeSettings
+from ..terminal import say
+from .attribution import Attributor
+from .beliefs import CHUNK, first_sentence, stated
+from .fitness import evidence_sentences
+from .methods import RowMaker
+from .rows import Row, row_of
+
+LONGEST = 128  # tokens in a text of the pool
+KEPT = 16  # blamed texts that are stored for a question
+
+
+def read_facts(name: str) -> list[str]:
+    """One fact a line, quoted or not."""
+    try:
+        lines = read_text(Path(name).expanduser()).splitlines()
+    except (OSError, RectifyError) as error:
+        raise RectifyError(f"The facts {name} cannot be read: {getattr(error, 'strerror', error)}") from None
+    bare = (line.strip() for line in lines)
+    return [(line[1:-1] if line[:1] == line[-1:] == '"' else line).strip().removesuffix(".") for line in bare]
+
+
+def _key(text: str) -> str:
+    return " ".join(words(text))
+
+
+class KnowledgeFinder:
+    def __init__(self, maker: RowMaker, settings: KnowledgeSettings, questions: Sequence[Question]) -> None:
+        """The pool is the file of facts, or else the evidence of `questions`."""
+        self.maker, self.settings = maker, settings
+        if not any(question.evidence for question in questions):
+            raise RectifyError(
+                "`knowledge` enhances each question's own evidence, and these questions have none. "
+                "Name its column with --evidence_column."
+            )
+        given = read_facts(settings.facts) if settings.facts else [s for q in questions for s in evidence_sentences(q)]
+        texts = {key: text for text in given if (key := _key(text))}
+        rows = {text: row for text in texts.values() if (row := self._text_row(text))}
+        if not rows:
+            raise RectifyError(f"The pool of evidence has no text of 2 to {LONGEST} tokens. Give one fact a line.")
+        self.left_out = len(texts) - len(rows)
+        self.pool, self.rows = list(rows), list(rows.values())
+        self.places = {_key(text): z for z, text in enumerate(self.pool)}
+
+    def _text_row(self, text: str) -> Row | None:
+        ids = self.maker.prompter.encode(Prompt(text[: 64 * LONGEST], False, ""))
+        return row_of("suppress", Span(ids, 1)) if 2 <= len(ids) <= LONGEST else None
+
+    @cached_property
+    def index(self) -> Any:
+        import bm25s
+
+        index = bm25s.BM25()
+        index.index([words(text) for text in self.pool], show_progress=False)
+        return index
+
+    def candidates(self, question: Question, answer: str) -> list[int]:
+        """The texts that may be blamed. Never the question's own evidence, which is enhanced."""
+        own = {self.places.get(_key(text)) for text in (*question.evidence, *evidence_sentences(question))}
+        order, size = list(range(len(self.pool))), self.settings.shortlist
+        if size and (asked := words(f"{question.question} {answer}")):
+            order = (-self.index.get_scores(asked)).argsort(kind="stable")[: size + len(own)].tolist()
+        return [z for z in order if z not in own][:size]
+
+    def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
+        """A row like those of `beliefs.jsonl` for each question, in order."""
+        if self.left_out:
+            say(f"{self.left_out} texts are left out of the pool: they must have 2 to {LONGEST} tokens.")
+        attributor = Attributor(model, self.rows, self.settings.attribution_layers)
+        size = CHUNK if self.settings.attribution == "untrac" else 1  # only UnTrac shares work between questions
+        for i in range(0, len(answered), size):
+            chunk = [(q, wrong, first_sentence(wrong.prediction)) for q, wrong in answered[i : i + size]]
+            asked = [(self.maker.reply("suppress", q, said), self.candidates(q, said)) for q, _, said in chunk if said]
+            scored = zip(asked, attributor.scores(self.settings.attribution, asked), strict=True)
+            for question, wrong, said in chunk:
+                (_, places), scores = next(scored) if said else ((None, []), [])
+                blamed = sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])[:KEPT]
+                own = filter(self._text_row, evidence_sentences(question))
+                yield stated(question, wrong) | {
+                    "spurious": [{"text": self.pool[z], "score": score, "source": "blamed"} for score, z in blamed],
+                    "true": [{"text": text, "source": "evidence"} for text in own],
+                }
