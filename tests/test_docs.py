@@ -3,7 +3,7 @@
 import re
 import runpy
 import shlex
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
@@ -14,6 +14,7 @@ import fbbs_generate
 import unlearn_trl
 from unlearn_trl.cli import COMMANDS, main, parse
 from unlearn_trl.settings import resolve
+from unlearn_trl.study import sections
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -63,6 +64,14 @@ def test_the_reference_names_every_option_and_public_name():
     options = {f"`--{setting.name}`" for kind, _ in COMMANDS.values() for setting in fields(kind)}
     names = {f"`{name}" for name in (*fbbs_generate.__all__, *unlearn_trl.__all__)}
     assert not {name for name in options | names if name not in text}
+
+
+def test_the_studys_file_is_read_and_its_keys_are_all_named(tmp_path):
+    page = ROOT / "docs/study.md"
+    (tmp_path / "study.yaml").write_text(blocks(page, "yaml")[0])
+    assert main(["study", str(tmp_path / "study.yaml"), "--dry_run"]) == 0
+    keys = {setting.name for kind in vars(sections).values() if is_dataclass(kind) for setting in fields(kind)}
+    assert not {key for key in keys if not re.search(rf"`{key}`|{key}:", page.read_text(encoding="utf-8"))}
 
 
 def test_links_lead_somewhere():

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .analysis.metric import ExactMatch
     from .errors import RectifyError
     from .questions.loading import load_questions
     from .run.api import rectify
@@ -14,11 +15,20 @@ if TYPE_CHECKING:
     from .training.config import BeliefUnlearningConfig
     from .training.trainer import BeliefUnlearningTrainer
 
-__all__ = ["BeliefUnlearningConfig", "BeliefUnlearningTrainer", "RectifyError", "explain", "load_questions", "rectify"]
+__all__ = [
+    "BeliefUnlearningConfig",
+    "BeliefUnlearningTrainer",
+    "ExactMatch",
+    "RectifyError",
+    "explain",
+    "load_questions",
+    "rectify",
+]
 
 _HOMES = {
     "BeliefUnlearningConfig": "training.config",
     "BeliefUnlearningTrainer": "training.trainer",
+    "ExactMatch": "analysis.metric",
     "RectifyError": "errors",
     "explain": "run.explaining",
     "load_questions": "questions.loading",

@@ -12,8 +12,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
+from .configs import read_yaml, with_numbers
 from .errors import RectifyError, suggestion
-from .settings import CheckSettings, ExplainSettings, PushSettings, Settings, build
+from .settings import CheckSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
 
 COMMANDS: dict[str, tuple[Any, str]] = {
     "demo": (Settings, "the whole job on bundled questions"),
@@ -25,6 +26,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "push": (PushSettings, "upload a variant to the Hub"),
     "explain": (ExplainSettings, "show the model's answer to one question, and the beliefs behind it"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
+    "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
 
@@ -70,32 +72,17 @@ def parser() -> Parser:
         )
         if name == "check":
             command.add_argument("file", help="a file, or a Hub data set")
-        command.add_argument("--config", metavar="FILE", help="A YAML file of these options. Flags override it.")
+        if name == "study":
+            command.add_argument("file", help="the study, as YAML")
+        else:
+            command.add_argument("--config", metavar="FILE", help="A YAML file of these options. Flags override it.")
         _add_options(command, kind)
     return top
 
 
-def _from_yaml(path: str, kind: Any) -> dict[str, Any]:
-    import yaml
-
-    try:
-        loaded = yaml.safe_load(Path(path).read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
-        raise RectifyError(f"Cannot read the config {path}: {error}") from None
-    if not isinstance(loaded, dict):
-        raise RectifyError(f"The config {path} must hold lines of the form `option: value`.")
-    for setting in fields(kind):  # YAML reads 1e-4 as text
-        if float in (setting.type, *get_args(setting.type)) and isinstance(loaded.get(setting.name), str):
-            try:
-                loaded[setting.name] = float(loaded[setting.name])
-            except ValueError:
-                raise RectifyError(f"`{setting.name}` in {path} must be a number.") from None
-    return loaded
-
-
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command, and only the settings that the user gave."""
-    argv = ["--json=true" if word == "--json" else word for word in argv]  # so that the file may follow it
+    argv = [f"{w}=true" if w in ("--json", "--dry_run", "--dry-run") else w for w in argv]  # the file may follow
     typed, unknown = parser().parse_known_args(argv)
     given = vars(typed)
     kind = COMMANDS[command := given.pop("command")][0]
@@ -103,7 +90,7 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
         word = unknown[0].partition("=")[0]
         close = suggestion(word, (f"--{setting.name}" for setting in fields(kind)))
         raise RectifyError(f"`rectify {command}` has no option {word}.{close or f' See `rectify {command} --help`.'}")
-    return command, (_from_yaml(given.pop("config"), kind) if "config" in given else {}) | given
+    return command, (with_numbers(read_yaml(given.pop("config")), kind) if "config" in given else {}) | given
 
 
 def _check(given: dict[str, Any]) -> int:
@@ -166,9 +153,30 @@ def _stage(command: str, given: dict[str, Any]) -> int:
     return 1 if failures else 0
 
 
+def _study(given: dict[str, Any]) -> int:
+    from .display import show
+    from .study.plan import read_plan
+    from .terminal import is_main
+
+    source = given.pop("file")
+    settings = build(StudySettings, given)
+    plan = read_plan(source, settings.output_dir)
+    if settings.dry_run:
+        show("\n".join(plan.listing()))
+        return 0
+    from .study.conduct import conduct  # loads torch
+
+    main_table = conduct(plan)
+    if is_main():
+        show(f"{main_table}\nTables, figures and the sheet to rate: {plan.output_dir}")
+    return 0
+
+
 def _dispatch(command: str, given: dict[str, Any]) -> int:
     if command == "check":
         return _check(given)
+    if command == "study":
+        return _study(given)
     if command == "push":
         from .run.pushing import push
 

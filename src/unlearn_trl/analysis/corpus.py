@@ -1,0 +1,118 @@
+"""Corpora that can say whether they hold a run of tokens, and the longest such run in a text."""
+
+import importlib.util
+import json
+import time
+import urllib.request
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+
+from ..errors import RectifyError
+
+MAX_TEXT_BYTES = 16 * 2**20
+QUERY_TOKENS = 500  # the web API's limit
+WAITS = (1, 2, 4, 8, 16)  # seconds before each retry
+
+
+class Corpus(ABC):
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+
+    @abstractmethod
+    def has(self, ids: list[int]) -> bool:
+        """Whether some document holds these tokens in a row. They are never empty."""
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _spellings(self, text: str) -> list[list[int]]:
+        """A text's first token differs between the start of a document and the middle."""
+        return [self.encode(space + text.strip()) for space in (" ", "")] if text.strip() else []
+
+    def holds(self, text: str) -> bool:
+        return any(self.has(ids) for ids in self._spellings(text))
+
+    def overlap(self, text: str) -> float:
+        """The longest n-gram of the text that is in the corpus, as a share of the text's tokens."""
+        return (
+            1.0
+            if self.holds(text)
+            else max((self._longest(ids) / len(ids) for ids in self._spellings(text)), default=0)
+        )
+
+    def _longest(self, ids: list[int]) -> int:
+        """Each question asked moves the start or the record on by one."""
+        start = longest = 0
+        while start + longest < len(ids):
+            if self.has(ids[start : start + longest + 1]):
+                longest += 1
+            else:
+                start += 1
+        return longest
+
+
+class Documents(Corpus):
+    """Few enough to scan in memory, as a string with a character for each token."""
+
+    def __init__(self, tokenizer: Any, documents: Iterable[str]) -> None:
+        super().__init__(tokenizer)
+        self.text = "\0".join(self._characters(self.encode(document)) for document in documents)
+
+    @staticmethod
+    def _characters(ids: list[int]) -> str:
+        return "".join(chr(token + 1) for token in ids)
+
+    def has(self, ids: list[int]) -> bool:
+        return self._characters(ids) in self.text
+
+
+class LocalIndex(Corpus):
+    def __init__(self, tokenizer: Any, folder: Path) -> None:
+        super().__init__(tokenizer)
+        if importlib.util.find_spec("infini_gram") is None:
+            raise RectifyError("Reading a local index needs infini-gram: pip install infini-gram")
+        shards = [{path.suffix for path in folder.glob(f"{part}.*")} for part in ("tokenized", "table", "offset")]
+        if not shards[0] or shards.count(shards[0]) < 3:  # the library would abort the process
+            raise RectifyError(f"{folder} is not an infini-gram index: each shard needs tokenized, table and offset.")
+        from infini_gram.engine import InfiniGramEngine
+
+        width = "u16" if len(tokenizer) < 2**16 else "u32"
+        self.engine: Any = InfiniGramEngine(
+            str(folder), 0, vocab_size=max(len(tokenizer), 2**16 - 1), token_dtype=width
+        )
+
+    def has(self, ids: list[int]) -> bool:
+        return bool(self.engine.count(ids)["count"])
+
+
+class WebIndex(Corpus):
+    """Queries go as token ids, since the service reads AND and OR in a text as operators."""
+
+    def __init__(self, tokenizer: Any, url: str, index: str) -> None:
+        super().__init__(tokenizer)
+        self.url, self.index = url, index
+
+    def has(self, ids: list[int]) -> bool:
+        """A run that is too long for one query is held if each of its pieces is."""
+        return all(self._count(ids[i : i + QUERY_TOKENS]) for i in range(0, len(ids), QUERY_TOKENS))
+
+    def _count(self, ids: list[int]) -> int:
+        body = json.dumps({"index": self.index, "query_type": "count", "query_ids": ids}).encode()
+        request = urllib.request.Request(self.url, body, {"Content-Type": "application/json"})
+        for wait in (0, *WAITS):
+            time.sleep(wait)
+            try:
+                with urllib.request.urlopen(request, timeout=30) as response:
+                    reply = json.load(response)
+                if "error" not in reply:  # which also comes under HTTP 200
+                    return int(reply["count"])
+                problem = reply["error"]
+            except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
+                problem = error
+        raise RectifyError(
+            f"{self.url} did not answer for the index {self.index!r} in {len(WAITS) + 1} tries: {problem!s:.200}. "
+            "Check both names. The same command carries on from here."
+        )

@@ -1,0 +1,54 @@
+"""A study's questions to its corpus, each asked once."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..analysis.corpus import MAX_TEXT_BYTES, Corpus, Documents, LocalIndex, WebIndex
+from ..errors import naming
+from ..models import load_tokenizer
+from ..questions.records import Question
+from ..questions.tables import read_text
+from ..run.folder import Folder, digest
+from ..run.journalling import journalled
+from .sections import CorpusSource
+
+
+class Lookups:
+    def __init__(self, folder: Folder, source: CorpusSource, model: str, questions: Sequence[Question]) -> None:
+        self.folder, self.source, self.tokenizer = folder, source, source.tokenizer or model
+        self.path = Path(source.path or "").expanduser()
+        self.documents: list[str] | None = None
+        if source.evidence:
+            self.documents = [text for question in questions for text in question.evidence]
+        elif source.path and not self.path.is_dir():
+            with naming(f"The corpus {self.path}"):
+                self.documents = read_text(self.path, MAX_TEXT_BYTES).splitlines()
+        files = sorted((path.name, path.stat().st_size) for path in self.path.glob("table.*")) if source.path else []
+        self.key = digest(asdict(source), self.tokenizer, self.documents, files)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        tokenizer, source = load_tokenizer(self.tokenizer), self.source
+        if source.url and source.index:
+            return WebIndex(tokenizer, source.url, source.index)
+        return LocalIndex(tokenizer, self.path) if self.documents is None else Documents(tokenizer, self.documents)
+
+    def _each(self, name: str, texts: Iterable[str], look: Callable[[str], Any]) -> dict[str, Any]:
+        items = {text: text for text in texts}
+        return journalled(
+            self.folder, f"{name}-{self.key}", "Searching the corpus", items, lambda todo: ((t, look(t)) for t in todo)
+        )
+
+    def known(self, questions: Sequence[Question]) -> list[Question]:
+        """Those whose text and answer are both in the corpus."""
+        for part in ("question", "answer"):
+            held = self._each("held", (getattr(q, part) for q in questions), lambda text: self.corpus.holds(text))
+            questions = [question for question in questions if held[getattr(question, part)]]
+        return list(questions)
+
+    def overlaps(self, texts: Sequence[str]) -> list[float]:
+        found = self._each("overlap", texts, lambda text: self.corpus.overlap(text))
+        return [found[text] for text in texts]

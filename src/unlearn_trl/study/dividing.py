@@ -1,0 +1,60 @@
+"""A study's data sets, each divided into training, development and evaluation questions."""
+
+import random
+from dataclasses import replace
+
+from ..errors import RectifyError
+from ..questions.loading import overlap, read_questions, sameness
+from ..questions.records import Question
+from ..run.splits import Splits
+from ..settings import Settings
+
+
+def read_pooled(sources: list[str], settings: Settings, hub_split: str = "train") -> list[Question]:
+    """The questions of all sources, each once."""
+    found: dict[str, Question] = {}
+    for number, source in enumerate(sources, 1):
+        for question in read_questions(source, settings, hub_split).usable(settings.skip_bad_rows):
+            name = f"{number}/{question.id}" if len(sources) > 1 else question.id
+            found.setdefault(sameness(question), replace(question, id=name))
+    return list(found.values())
+
+
+def _shuffled(questions: list[Question]) -> list[Question]:
+    return random.Random(0).sample(questions, len(questions))
+
+
+def divide(questions: list[Question], known: list[Question] | None, settings: Settings) -> Splits:
+    """Training takes from `known`, if there is a corpus to know them. The rest, or else `eval_data`, is halved."""
+    # Every method can use a question that has evidence.
+    candidates = sorted(_shuffled(questions if known is None else known), key=lambda question: not question.evidence)
+    most = settings.max_questions or (None if known is not None or settings.eval_data else len(questions) * 3 // 4)
+    train = candidates[:most]
+    others = read_pooled([settings.eval_data], settings, "validation") if settings.eval_data else questions
+    taken = set(overlap(train if known is None else known, others))
+    rest = _shuffled([question for i, question in enumerate(others) if i not in taken])
+    if not train or len(rest) < 2:
+        raise RectifyError(
+            f"That leaves {len(train)} questions to train on and {len(rest)} to hold out. "
+            + (
+                "Lower `max_questions`."
+                if known is None
+                else "Check the corpus and its tokenizer, or use `split: random`."
+            )
+        )
+    limit = settings.max_eval_questions
+    return {"train": train, "eval": rest[::2][:limit], "dev": rest[1::2][:limit]}
+
+
+def cross_name(data: str) -> str:
+    return f"cross-{data}"
+
+
+def crossed(divided: dict[str, Splits]) -> dict[str, Splits]:
+    """Each set's splits, and the others' evaluation questions that it does not train on."""
+    found = {name: dict(splits) for name, splits in divided.items()}
+    for name, splits in found.items():
+        trained = set(map(sameness, splits["train"]))
+        for other in (other for other in divided if other != name):
+            splits[cross_name(other)] = [q for q in divided[other]["eval"] if sameness(q) not in trained]
+    return found

@@ -1,0 +1,80 @@
+"""Table 2: how much of a belief, of blamed evidence and of its paraphrase stands in the corpus."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import mean
+
+from ..analysis.sheets import sheet_text
+from ..errors import RectifyError, naming
+from ..models import identity, load_model, load_tokenizer
+from ..questions.answering import Examiner
+from ..questions.grading import words
+from ..questions.records import Question
+from ..questions.tables import read_rows
+from ..run.journalling import journalled
+from ..settings import AnswerSettings, ModelSettings
+from ..terminal import is_main, say
+from .corpora import Lookups
+from .folder import StudyFolder
+from .layout import Table
+from .trial import Trial
+
+ASK = "Say the same in other words, as one sentence:\n{text}"
+
+
+def _suppressed(trial: Trial, method: str) -> list[str]:
+    return [row["spurious"][0]["text"] for row in trial.beliefs(method) if row["spurious"]]
+
+
+def read_paraphrases(file: str, texts: list[str]) -> dict[str, str]:
+    """Texts are matched by their words, since spreadsheets change quotes and spaces."""
+    if not Path(file).expanduser().exists():  # it is written from the study's own list
+        say(f"{file} is not there yet. Fill in the study's sheet in paraphrases/, save it so, and run again.")
+        return {}
+    found = {}
+    with naming(file):
+        for row in read_rows(file, lambda names: "paraphrase" in (name.strip().lower() for name in names), None, ""):
+            cells = {name.lower(): cell for name, cell in row.cells.items()}
+            if row.problem or not {"text", "paraphrase"} <= set(cells):
+                raise RectifyError(f"{row.place}: {row.problem or 'it needs the columns text and paraphrase'}.")
+            found[tuple(words(str(cells["text"])))] = str(cells["paraphrase"] or "").strip()
+    return {text: found.get(tuple(words(text)), "") for text in texts}
+
+
+def _write_paraphrases(folder: StudyFolder, name: str, texts: list[str]) -> dict[str, str]:
+    def work(todo: dict[str, str]) -> Iterable[tuple[str, str]]:
+        examiner, asked = Examiner(load_tokenizer(name), AnswerSettings()), list(todo)
+        prompts = [examiner.prompter.prompt(Question("", ASK.format(text=text), "")) for text in asked]
+        for i, reply, _ in examiner.replies(load_model(ModelSettings(model=name)), prompts, 96):
+            lines = [line for line in reply.splitlines() if line.strip() and not line.rstrip().endswith(":")]
+            yield asked[i], lines[0].strip(' ."') if lines else ""
+
+    return journalled(folder, f"paraphrases-{identity(name)}", "Paraphrasing", {text: text for text in texts}, work)
+
+
+def overlaps(folder: StudyFolder, trials: list[Trial], lookups: dict[tuple[str, str], Lookups]) -> Table:
+    note = "The longest n-gram of a text that is in the corpus, as a percentage of its tokens, averaged over texts."
+    table = Table("table2", "Table 2. Overlap with the corpus", ["Data", "Model", "Text", "Overlap", "n"], [], [note])
+    trials = [trial for trial in trials if (trial.model, trial.data) in lookups]
+    blamed = list(dict.fromkeys(text for trial in trials for text in _suppressed(trial, "knowledge")))
+    if blamed and is_main():
+        sheet = sheet_text([("text", "paraphrase"), *((text, "") for text in blamed)])
+        folder.offer_sheet("paraphrases/evidence", sheet)
+    paraphrases = {
+        name: read_paraphrases(by.file, blamed) if by.file else _write_paraphrases(folder, str(by.model), blamed)
+        for name, by in (trials[0].plan.paraphrasers.items() if blamed else ())
+    }
+    for trial in trials:
+        kinds = {method: _suppressed(trial, method) for method in ("belief", "knowledge")}
+        for name, said in paraphrases.items():
+            kinds[f"knowledge, paraphrased ({name})"] = [said[t] for t in kinds["knowledge"] if said.get(t)]
+        for kind, texts in kinds.items():
+            shares = lookups[trial.model, trial.data].overlaps(texts)
+            table.rows.append([trial.data, trial.model, kind, 100.0 * mean(shares) if shares else None, len(shares)])
+    if stand_ins := [
+        model for model in dict.fromkeys(t.model for t in trials) if trials[0].plan.corpora[model].evidence
+    ]:
+        table.notes.append(
+            f"For {', '.join(stand_ins)}, the corpus is the data set's evidence, not the pretraining text."
+        )
+    return table

@@ -1,0 +1,84 @@
+"""One model on one data set: a run folder, with all of the study's variants in it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from statistics import mean
+from typing import Any
+
+from ..errors import naming
+from ..run.api import read_outcome
+from ..run.folder import Folder
+from ..run.report import write_report
+from ..run.review import read_beliefs
+from ..run.splits import Splits
+from ..run.stages import Run
+from ..settings import SearchSettings, values
+from ..terminal import is_main, say
+from .plan import Group, Plan, Variant
+from .sections import Options
+
+Marks = list[float]  # for each question, the share of seeds that got it right
+
+
+@dataclass
+class Trial:
+    plan: Plan
+    model: str
+    data: str
+    splits: Splits
+    tokenizer: Any
+    chosen: Options = field(default_factory=dict)  # by the grid
+    correct: dict[tuple[str, str], list[bool]] = field(default_factory=dict)  # by label and split
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.plan.folder(self.model, self.data))
+
+    def variants(self, group: Group | None = None) -> list[Variant]:
+        return [v for v in self.plan.variants(self.model, self.data, self.chosen) if group in (None, v.group)]
+
+    def _reviewed(self, variant: Variant) -> bool:
+        """Whether it trains on `beliefs.jsonl`, as those do that search like the study as a whole."""
+        own, base = (self.plan.settings(self.model, self.data, self.chosen, v) for v in (variant, None))
+        return variant.group != "grid" and values(own, SearchSettings) == values(base, SearchSettings)
+
+    def run(self, variant: Variant | None = None, seed: int = 0) -> Run:
+        settings = self.plan.settings(self.model, self.data, self.chosen, variant, seed)
+        return Run(settings, dict(self.splits), tokenizer=self.tokenizer)
+
+    def __str__(self) -> str:
+        return f"{self.model} on {self.data}"
+
+    def complete(self, variants: list[Variant]) -> None:
+        """Train those that the folder lacks, and evaluate."""
+        work = self.plan.work(self.data, variants)
+        with naming(str(self)):
+            for number, (variant, seed) in enumerate(work, 1):
+                say(f"{self}, {number} of {len(work)}: {variant.seeded(seed)}")
+                with (run := self.run(variant, seed)).opened():
+                    run.train(self._reviewed(variant))
+            with (run := self.run()).opened():
+                run.evaluate()
+                if is_main():
+                    write_report(self.folder, read_outcome(self.folder))
+        self.correct = defaultdict(list)
+        for row in self.folder.rows("predictions.jsonl"):
+            self.correct[row["variant"], row["split"]].append(row["correct"])
+
+    def marks(self, variant: Variant | None, split: str, was: bool | None = None) -> Marks:
+        """A variant's, or the untouched model's. With `was`, only on the questions that this one got right or wrong."""
+        labels = [variant.seeded(seed) for seed in self.plan.seeds_of(variant)] if variant else ["vanilla"]
+        columns = zip(self.correct["vanilla", split], *(self.correct[label, split] for label in labels), strict=False)
+        return [float(mean(after)) for before, *after in columns if was in (None, before)]
+
+    def first(self, method: str) -> Variant | None:
+        """The variant that stands for a method in the analyses."""
+        return next((v for v in self.variants() if v.options.get("method") == method), None)
+
+    def beliefs(self, method: str) -> list[dict[str, Any]]:
+        """What that variant trained on, as rows of `beliefs.jsonl`."""
+        if not (variant := self.first(method)):
+            return []
+        if method == "belief" and self._reviewed(variant):
+            return list(read_beliefs(self.folder).values())
+        return self.folder.rows(f"beliefs/{variant.seeded(self.plan.seeds[0])}.jsonl")
