@@ -72,7 +72,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--seeded", nargs="+", help="the methods that get every seed; by default all")
     parser.add_argument("--case", choices=CASES, default="choices")
-    parser.add_argument("--facts", choices=("report", "development-1", "development-2"), default="report")
+    parser.add_argument("--facts", default="report", help="a folder in facts/; the others were used in development")
     parser.add_argument("--train", default="allenai/sciq:train")
     parser.add_argument("--train_rows", default="0:600", help="the chat case takes what it needs from the first on")
     parser.add_argument("--held_out", default="allenai/sciq:validation")

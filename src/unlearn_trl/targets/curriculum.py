@@ -127,6 +127,7 @@ class Curriculum:
         replayed = max(math.ceil(self.settings.replay * to_fix), LEAST_REPLAY if self.settings.replay else 0)
         replayed += to_fix - len(wrong)  # `control` gets as many questions as the other methods
         replayed = min(replayed, len(right))
+        least *= 2 if self.subjects else 1  # telling a subject from its twins takes longer than learning an answer
         times = math.ceil(max(least, 1) / max(len(wrong) + replayed, 1))
         # More right ones, rather than the same again.
         chosen = [*wrong * times, *islice(cycle(right), replayed * times)]
