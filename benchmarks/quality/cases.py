@@ -11,7 +11,6 @@ from unlearn_trl.settings import AnswerSettings, ModelSettings
 from unlearn_trl.terminal import say
 
 HERE = Path(__file__).parent
-WRONG, RIGHT = 40, 560
 
 
 def rows(source, span):
@@ -38,12 +37,14 @@ def chat(args, common):
         load_tokenizer(args.model), AnswerSettings(max_answer_tokens=common.get("max_answer_tokens", 64))
     )
     model = load_model(ModelSettings(model=args.model))
-    while sum(marks.values()) < RIGHT and (more := pool[len(marks) : len(marks) + 512]):
+    while sum(marks.values()) < args.right and (more := pool[len(marks) : len(marks) + 512]):
         marks |= {answer.id: answer.correct for answer in examiner.answer(model, [from_row(Question, r) for r in more])}
         saved.write_text(json.dumps(marks))
         say(f"{sum(marks.values())} right among {len(marks)}")
     wrong, right = ([row for row in pool if marks.get(row["id"]) is mark] for mark in (False, True))
-    return wrong[:WRONG] + right[:RIGHT], [row | {"choices": []} for row in rows(args.held_out, args.held_out_rows)]
+    return wrong[: args.wrong] + right[: args.right], [
+        row | {"choices": []} for row in rows(args.held_out, args.held_out_rows)
+    ]
 
 
 CASES = {"choices": choices, "facts": facts, "chat": chat}

@@ -75,6 +75,8 @@ if __name__ == "__main__":
     parser.add_argument("--facts", default="report", help="a folder in facts/; the others were used in development")
     parser.add_argument("--train", default="allenai/sciq:train")
     parser.add_argument("--train_rows", default="0:600", help="the chat case takes what it needs from the first on")
+    parser.add_argument("--wrong", type=int, default=40, help="in the chat case")
+    parser.add_argument("--right", type=int, default=560, help="in the chat case")
     parser.add_argument("--held_out", default="allenai/sciq:validation")
     parser.add_argument("--held_out_rows", default="0:1000")
     args = parser.parse_args()

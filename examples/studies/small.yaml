@@ -15,7 +15,12 @@ data:
   SciQ: allenai/sciq:validation
   OpenBookQA: allenai/openbookqa:additional:validation
   HotpotQA: hotpotqa/hotpot_qa:distractor:validation
-methods: [answer, knowledge, belief, sft, control]
+methods:
+  - answer
+  - knowledge
+  - belief
+  - sft
+  - {method: control, retain_weight: 0.5}  # the recipe retains nothing, and control does nothing else
 attributions: [grad_dot, grad_cos, hif, untrac, untrac_inv]
 seeds: [0]
 ablations:

@@ -54,7 +54,9 @@ class AnswerSettings:
     grader: str = option(DEFAULTS["grader"], "contains, exact, judge:MODEL or module:function.")
     chat: Literal["auto", "yes", "no"] = option("auto", "Whether to use the model's chat template.")
     list_choices: Literal["auto", "yes", "no"] = option("auto", "Show the choices. auto: only when generating.")
-    answer_lead: str = option("The answer is", "The words before each choice, when choices are ranked.")
+    answer_lead: str = option(
+        "The answer is", "The words before a ranked choice, or a chat answer taught without a sentence."
+    )
     system_prompt: str | None = option(None, "The system prompt of your deployment.")
     question_template: str | None = option(None, "A prompt with {question}, and optionally {choices} and {context}.")
     chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": false}.')

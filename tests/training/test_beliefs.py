@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from fitting import trainer_for
 from oracle import log_prob
 from tiny import quiz, tiny_lm
 
@@ -163,3 +164,40 @@ def test_a_lone_correction_is_anchored_on_the_same_sentence_about_other_subjects
 
 def test_a_subject_is_swapped_as_whole_words_in_any_case():
     assert neighbours.swapped('"The Ink" or the ink, the inkpot', "The Ink", r"A\1") == r'"A\1" or A\1, the inkpot'
+
+
+def test_a_chat_answer_without_a_sentence_is_never_the_first_token(smol_tokenizer):
+    settings, question = resolve({}), Question("1", "What is the capital of Peru?", "Lima")
+    maker = RowMaker(Prompter(smol_tokenizer, settings), settings)
+    taught, _ = maker.correction(question, Prediction("1", "Sorry, I cannot say.", False), {})
+    assert smol_tokenizer.decode(taught.ids).endswith("assistant\nThe answer is Lima.")
+
+
+def chat_curriculum(tokenizer, **given):
+    settings, questions = resolve(given), [Question(**row) for row in quiz(60, choices=False)]
+    first = {q.id: Prediction(q.id, f"It is {q.answer}, as all know.", True) for q in questions[2:]}
+    first |= {q.id: Prediction(q.id, "Black.", False) for q in questions[:2]}
+    return Curriculum(Examiner(tokenizer, settings), settings, questions, [], "sft", first, None, first, {})
+
+
+def test_right_replies_in_sentences_are_replayed_widely_and_up_to_their_answers(smol_tokenizer):
+    curriculum = chat_curriculum(smol_tokenizer)
+    examples = curriculum.examples(0, 0)
+    assert [example.name for example in examples[:6]] == ["q0", "q1"] * 3
+    assert len({example.name for example in examples[6:]}) == len(examples) - 6 == 24
+    answer = next(q.answer for q in curriculum.questions if q.id == examples[-1].name)
+    rows = [(r.role, smol_tokenizer.decode([r.ids[i] for i in r.scored])) for r in examples[-1].rows]
+    assert rows == [("retain", f"It is {answer}"), ("anchor", f"It is {answer}")]
+
+
+def test_pinned_replies_weigh_six_times_and_later_rounds_are_calmer(tmp_path):
+    model, tokenizer = tiny_lm()
+    curriculum = chat_curriculum(tokenizer)
+    trainer = trainer_for(tmp_path, curriculum, model, recipe="anchored-1", guard="off", logging_steps=1)
+    example = trainer._with_references(curriculum.examples(0, 0)[-1:])[0]
+    row = example.rows[0]
+    plain = -log_prob(model, row.ids[: row.scored[0]], row.ids[row.scored[0] :]) / len(row.scored)
+    assert trainer.compute_loss(model, {"examples": [example]}).item() == pytest.approx(0.5 * 6 * plain, abs=1e-3)
+    trainer.train()
+    rates = [log["learning_rate"] for log in trainer.state.log_history if "loss" in log]
+    assert rates == pytest.approx([0.1, 0.04, 0.016]) and trainer.args.learning_rate == 0.1

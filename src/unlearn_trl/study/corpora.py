@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +27,9 @@ class Lookups:
                 self.documents = read_text(self.path, MAX_TEXT_BYTES).splitlines()
         files = sorted((path.name, path.stat().st_size) for path in self.path.glob("table.*")) if source.path else []
         self.key = digest(asdict(source), self.tokenizer, self.documents, files)
+        self.corpus = self._opened()
 
-    @cached_property
-    def corpus(self) -> Corpus:
+    def _opened(self) -> Corpus:
         tokenizer, source = load_tokenizer(self.tokenizer), self.source
         if source.url and source.index:
             return WebIndex(tokenizer, source.url, source.index)
@@ -45,10 +44,10 @@ class Lookups:
     def known(self, questions: Sequence[Question]) -> list[Question]:
         """Those whose text and answer are both in the corpus."""
         for part in ("question", "answer"):
-            held = self._each("held", (getattr(q, part) for q in questions), lambda text: self.corpus.holds(text))
+            held = self._each("held", (getattr(q, part) for q in questions), self.corpus.holds)
             questions = [question for question in questions if held[getattr(question, part)]]
         return list(questions)
 
     def overlaps(self, texts: Sequence[str]) -> list[float]:
-        found = self._each("overlap", texts, lambda text: self.corpus.overlap(text))
+        found = self._each("overlap", texts, self.corpus.overlap)
         return [found[text] for text in texts]

@@ -23,6 +23,9 @@ from .rows import Example, Row
 T = TypeVar("T")
 LEAST_REPLAY = 16  # right questions in a round, however few are wrong
 PROBES = 48  # right questions that the guard watches
+# Where right answers are sentences, a round has so many times the corrections and the replay: at first, and later.
+PINNED_ROUNDS = (3, 12), (2, 1)
+CALMING = 0.4  # and each round's learning rate is this share of the last one's, or it breaks as many as it mends
 TWINS = 2  # for each correction in a round
 
 
@@ -109,6 +112,14 @@ class Curriculum:
         right = self.right()
         return right if self.method == "control" else list({q.id: q for q in self.questions + right}.values())
 
+    def pins(self) -> bool:
+        """Whether there are enough right replies in sentences to replay."""
+        return bool(self.settings.replay) and sum(map(self.maker.in_sentences, self.right())) >= LEAST_REPLAY
+
+    def pace(self, number: int) -> float:
+        """Round `number`'s share of the learning rate."""
+        return CALMING**number if self.pins() else 1.0
+
     def review(self, model: Any) -> bool:
         """Answer again, and say whether anything is left to fix."""
         answers = shared_out(self.in_play(), lambda qs: self.examiner.answer(model, qs), "Checking")
@@ -124,16 +135,19 @@ class Curriculum:
         rng.shuffle(right)
         right.sort(key=lambda q: self.latest[q.id].margin or 0.0)
         to_fix = len(wrong) if number else sum(not self.first[q.id].correct for q in self.questions)
-        replayed = max(math.ceil(self.settings.replay * to_fix), LEAST_REPLAY if self.settings.replay else 0)
+        pins = self.pins()
+        repeats, wider = PINNED_ROUNDS[number > 0] if pins else (1, 1)
+        replayed = max(math.ceil(self.settings.replay * wider * to_fix), LEAST_REPLAY if self.settings.replay else 0)
         replayed += to_fix - len(wrong)  # `control` gets as many questions as the other methods
+        wrong *= repeats
         replayed = min(replayed, len(right))
         least *= 2 if self.subjects else 1  # telling a subject from its twins takes longer than learning an answer
         times = math.ceil(max(least, 1) / max(len(wrong) + replayed, 1))
         # More right ones, rather than the same again.
         chosen = [*wrong * times, *islice(cycle(right), replayed * times)]
-        examples = [Example(q.id, self._rows(q)) for q in chosen]
+        examples = [Example(q.id, self._rows(q, pins)) for q in chosen]
         if self.settings.anchor_weight:
-            general.anchor(examples, self.examiner.prompter, self.replies or {}, rng)
+            general.anchor(examples[:: 3 if pins else 1], self.examiner.prompter, self.replies or {}, rng)
             for question, example in zip(chosen, examples, strict=True):
                 example.rows += self._twins(question, rng)
         return examples
@@ -146,11 +160,13 @@ class Curriculum:
         lead = self.maker.lead(question, self.first[question.id], (self.beliefs or {}).get(question.id, {}))
         return [self.maker.twin(question, lead, own, other) for other in rng.sample(others, min(TWINS, len(others)))]
 
-    def _rows(self, question: Question) -> list[Row]:
+    def _rows(self, question: Question, pins: bool) -> list[Row]:
         assert self.first is not None
         first = self.first[question.id]
         if first.correct:
-            return self.maker.kept(question, first)
+            return (self.maker.pinned if pins and self.maker.in_sentences(question) else self.maker.kept)(
+                question, first
+            )
         beliefs = (self.beliefs or {}).get(question.id, {})
         return self.maker.guarded(question, self.way.rows(self.maker, question, first, beliefs))
 

@@ -81,7 +81,7 @@ def lead_in(question: Question, reply: str, beliefs: Iterable[str] = ()) -> str:
     """Words of the model's own that restate the question and lead to its answer: "The capital of Peru is"."""
     if "or" in words(question.question) or words(question.answer) in (["yes"], ["no"]):
         return ""  # the repeated words may themselves be an answer
-    stating = rf"([^,;:]+?) {re.escape(question.answer.removesuffix('.'))}(?!\w)"
+    stating = rf"([^;:]+?) {re.escape(question.answer.removesuffix('.'))}(?!\w)"
     leads = [found[1][0].upper() + found[1][1:] for text in beliefs if (found := re.match(stating, text, re.I))]
     return next((lead for lead in (*leads, _reply_lead(question, reply)) if _restates(question, lead)), "")
 

@@ -1,5 +1,6 @@
 """One forward pass over rows. Where the model allows it, tokens that rows share are computed once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -58,6 +59,11 @@ def _pack(groups: list[list[Row]], share: bool) -> tuple[list[Line], list[list[t
     return lines, [[(home, path[position - 1]) for position in row.scored] for home, path, row in paths]
 
 
+def _goes_alone(example: Example) -> Callable[[Row], bool]:
+    """An anchor may go in any line, unless it is on the very tokens of the example's first row."""
+    return lambda row: row.role == "anchor" and row.ids != example.rows[0].ids
+
+
 def _context(row: Row) -> list[int]:
     return row.ids[: row.scored[-1]]
 
@@ -79,8 +85,7 @@ class Forward:
 def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
     """`model` is called, wrappers and all. `inner` is the transformers model inside it."""
     rows = [row for example in examples for row in example.rows]
-    # An anchor shares nothing with its example, so it may go in any line.
-    groups = [list(group) for example in examples for _, group in groupby(example.rows, lambda r: r.role == "anchor")]
+    groups = [list(group) for example in examples for _, group in groupby(example.rows, _goes_alone(example))]
     device, share = inner.device, can_share(inner, max(len(row.ids) for row in rows))
     lines, reads = _pack(groups, share)
     width = -(-max(len(line.tokens) for line in lines) // 8) * 8 if share else max(len(line.tokens) for line in lines)

@@ -1,10 +1,13 @@
 """The rows that each method makes of one question."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from ..questions.answering import is_right_choice
+from ..questions.grading import contains
 from ..questions.prompting import Prompter, shared_length
 from ..questions.records import Prediction, Question
 from .beliefs import Template, first_sentence
@@ -14,6 +17,7 @@ from .own import OwnMethod
 from .rows import Role, Row, row_of, scored_tokens, spare
 
 Beliefs = dict[str, Any]
+PINNING = 6.0  # the emphasis on a right reply, which must outweigh its own anchor where two tokens nearly tie
 
 
 class RowMaker:
@@ -24,24 +28,26 @@ class RowMaker:
         prompt = self.prompter.before_answer(question)
         return row_of(role, self.prompter.span(prompt, prompt.spaced(text) + (prompt.end if ends else "")))
 
-    def _in_sentences(self, question: Question) -> bool:
+    def in_sentences(self, question: Question) -> bool:
         prompter = self.prompter
         return prompter.uses_chat(question) and not prompter.ranks(question) and self.settings.grader != "exact"
 
     def right_answer(self, question: Question) -> Row:
         # A chat reply may go on after its answer. Teaching it to stop there makes every reply terse.
-        if self._in_sentences(question):
+        if self.in_sentences(question):
             return self.reply("enhance", question, question.answer.removesuffix(".") + ".")
         return self.reply("enhance", question, question.answer, ends=not self.prompter.ranks(question))
 
     def lead(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> str:
-        """A sentence with room for the answer at its end, from a true belief or the wrong reply, if there is one.
+        """A sentence with room for the answer at its end, from a true belief or the wrong reply if it can be.
 
         A bare answer would change the reply's first token, before the model has restated what is asked. It then gives
         that answer to every similar question.
         """
         true = [belief["text"].strip() for belief in beliefs.get("true", [])]
-        return lead_in(question, wrong.prediction, true) if self._in_sentences(question) else ""
+        if not self.in_sentences(question):
+            return ""
+        return lead_in(question, wrong.prediction, true) or str(self.settings.answer_lead)
 
     def correction(self, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
         if not (lead := self.lead(question, wrong, beliefs)):
@@ -64,6 +70,13 @@ class RowMaker:
         """A right answer as the model gave it."""
         ends = not self.prompter.ranks(question) and not first.cut_off
         return [self.reply("retain", question, first.prediction or question.answer, ends), *self.ranking(question)]
+
+    def pinned(self, question: Question, first: Prediction) -> list[Row]:
+        """A right reply, which one changed token can lose: up to its answer, it is both retained and anchored."""
+        ends = (word.end() for word in islice(re.finditer(r"\w\b", first.prediction), 200))  # or else all of it
+        said = first.prediction[: next((end for end in ends if contains(question, first.prediction[:end])), None)]
+        said = said or question.answer
+        return [replace(self.reply("retain", question, said), emphasis=PINNING), self.reply("anchor", question, said)]
 
     def belief(self, role: Role, question: Question, text: str, answer: str) -> Row:
         prompt, template = self.prompter.prompt(question), self.template

@@ -15,6 +15,7 @@ class Row:
     ids: list[int]
     scored: list[int]  # positions in `ids`
     right: bool = False  # of a choice
+    emphasis: float = 1.0  # multiplies the loss of a row that is enhanced or retained
     reference: Any = None  # what the original model makes of it, where the loss needs that
 
 

@@ -71,7 +71,7 @@ def term_values(settings: Any, examples: list[Example], out: Forward) -> dict[st
         elif role == "anchor":
             found[role] = _anchoring(out, out.index[places], mask, own)
         else:
-            found[role] = -losses.mean(log_probs, mask)
+            found[role] = -losses.mean(log_probs, mask) * log_probs.new_tensor([row.emphasis for row in own])
     return found
 
 

@@ -185,7 +185,12 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             self.history, self.train_dataset = history, [*self._round_examples(), Example("padding", [])]
             if self.own_optimizer:
                 self.optimizer = self.lr_scheduler = None
-            output = super().train(checkpoint and str(checkpoint), **kwargs)
+            peak = self.args.learning_rate
+            self.args.learning_rate *= self.curriculum.pace(self.round) if self.curriculum else 1
+            try:
+                output = super().train(checkpoint and str(checkpoint), **kwargs)
+            finally:
+                self.args.learning_rate = peak
             before = history[-1]["step"] if history else 0
             history = history + [
                 log | {"round": self.round + 1, "step": before + log["step"]} for log in self.state.log_history
