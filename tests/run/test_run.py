@@ -162,7 +162,7 @@ def test_edited_beliefs_are_trained_on_as_they_stand_and_never_overwritten(tmp_p
     )
     texts = [
         seen[0].examiner.tokenizer.decode(row.ids)
-        for row in seen[0]._rows(next(q for q in seen[0].questions if q.id == first["id"]))
+        for row in seen[0]._rows(next(q for q in seen[0].questions if q.id == first["id"]), pins=False)
     ]
     assert "is that the answer. Therefore" in texts[0] and f"it is {first['answer']} fox. Therefore" in texts[1]
     (out / "beliefs.jsonl").write_text(json.dumps(first) + "\n{broken\n")
