@@ -12,9 +12,8 @@ from ..errors import RectifyError, naming
 from ..questions.prompting import Prompter
 from ..questions.records import SIDES, Question
 from ..questions.scoring import scored
-from ..questions.tables import read_rows
 from ..targets.beliefs import first_sentence
-from .sheets import sheet_text
+from .sheets import filled_rows, sheet_text
 
 # What 0, 1, 2 and 3 mean, after the paper's Table 5.
 CRITERIA = {
@@ -43,7 +42,6 @@ CRITERIA = {
         "All that the answer needs",
     ),
 }
-COLUMNS = ", ".join(CRITERIA)
 Ratings = dict[str, dict[str, int]]  # by item and criterion
 
 
@@ -80,16 +78,14 @@ def read_ratings(path: Path) -> Ratings:
     """One rater's sheet. An empty cell is not rated."""
     ratings: Ratings = {}
     with naming(str(path)):
-        for row in read_rows(path, lambda names: "item" in (name.strip().lower() for name in names), None, ""):
-            cells = {name.lower(): str(cell).strip() for name, cell in row.cells.items()}
-            if row.problem or not {"item", *CRITERIA} <= set(cells):
-                raise RectifyError(f"{row.place}: {row.problem or f'it needs the columns item, {COLUMNS}'}.")
+        for place, row in filled_rows(path, "item", ("item", *CRITERIA)):
+            cells = {name: str(cell).strip() for name, cell in row.items()}
             given = {criterion: cells[criterion] for criterion in CRITERIA if cells[criterion]}
             if odd := [criterion for criterion, cell in given.items() if not re.fullmatch(r"[0-3]([.,]0+)?", cell)]:
-                raise RectifyError(f"{row.place}: {odd[0]} is {given[odd[0]]!r:.40}, but must be 0, 1, 2, 3 or empty.")
+                raise RectifyError(f"{place}: {odd[0]} is {given[odd[0]]!r:.40}, but must be 0, 1, 2, 3 or empty.")
             marks = {criterion: int(cell[0]) for criterion, cell in given.items()}
             if marks and ratings.setdefault(cells["item"].lower(), marks) != marks:
-                raise RectifyError(f"{row.place}: {cells['item']} is rated twice. Give each rater a file.")
+                raise RectifyError(f"{place}: {cells['item']} is rated twice. Give each rater a file.")
     return ratings
 
 

@@ -12,6 +12,12 @@ def percent(share: dict[str, Any] | None) -> str:
     return f"{share['accuracy']:.1%} ({share['correct']}/{share['n']})" if share and share["n"] else "–"
 
 
+def shortlisted(variant: dict[str, Any]) -> int | None:
+    """The size of a stored variant's BM25 shortlist, if that left any of the pool out."""
+    size = variant.get("knowledge", {}).get("shortlist")
+    return size if size and size < variant["pool"] else None
+
+
 def _points(change: dict[str, Any]) -> str:
     low, high = (100 * bound for bound in change["interval"])
     return f"{100 * change['difference']:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
@@ -125,7 +131,7 @@ class Outcome:
                 said.append("No control was run, so the gain may be the answer format alone: add --method control sft.")
         if replies := self.variants[label].get("replies"):
             said.append(f"{len(self.changed_replies(label))} of {len(replies)} replies to general prompts changed.")
-        if (size := variant.get("knowledge", {}).get("shortlist")) and size < variant["pool"]:
+        if size := shortlisted(variant):
             said.append(f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts.")
         if bare := variant.get("without_beliefs"):
             said.append(f"{bare} of the wrong answers had no usable belief.")

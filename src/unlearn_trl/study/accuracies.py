@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean
 
 from ..analysis.significance import interval, paired
+from ..run.verdict import shortlisted
 from .dividing import cross_name
 from .layout import Cell, Score, Table
 from .plan import Group, Variant
@@ -58,7 +59,7 @@ def _remarks(trial: Trial, variants: list[Variant]) -> Iterator[str]:
     records = {v.name: [stored.get(v.seeded(seed), {}) for seed in trial.plan.seeds] for v in variants}
     said: dict[str, list[str]] = {}
     for name, own in records.items():
-        if (size := own[0].get("knowledge", {}).get("shortlist")) and size < own[0]["pool"]:
+        if size := shortlisted(own[0]):
             said.setdefault(f"a BM25 shortlist of {size} from {own[0]['pool']} texts", []).append(name)
         if bare := own[0].get("without_beliefs"):
             said.setdefault(f"{bare} wrong questions without usable beliefs or evidence", []).append(name)

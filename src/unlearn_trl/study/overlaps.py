@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from statistics import mean
 
-from ..analysis.sheets import sheet_text
-from ..errors import RectifyError, naming
+from ..analysis.sheets import filled_rows, sheet_text
+from ..errors import naming
 from ..models import identity, load_model, load_tokenizer
 from ..questions.answering import Examiner
 from ..questions.grading import words
 from ..questions.records import Question
-from ..questions.tables import read_rows
 from ..run.journalling import journalled
 from ..settings import AnswerSettings, ModelSettings
 from ..terminal import is_main, say
@@ -33,10 +32,7 @@ def read_paraphrases(file: str, texts: list[str]) -> dict[str, str]:
         return {}
     found = {}
     with naming(file):
-        for row in read_rows(file, lambda names: "paraphrase" in (name.strip().lower() for name in names), None, ""):
-            cells = {name.lower(): cell for name, cell in row.cells.items()}
-            if row.problem or not {"text", "paraphrase"} <= set(cells):
-                raise RectifyError(f"{row.place}: {row.problem or 'it needs the columns text and paraphrase'}.")
+        for _, cells in filled_rows(file, "paraphrase", ("text", "paraphrase")):
             found[tuple(words(str(cells["text"])))] = str(cells["paraphrase"] or "").strip()
     return {text: found.get(tuple(words(text)), "") for text in texts}
 
