@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can mend."""
+"""The exception for mistakes that a user can mend."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class RectifyError(ValueError):
     """Its message names the cause and a remedy. The command prints it without a traceback, and exits with 2."""
+
+
+class NothingToTrain(RectifyError):
+    """It ends a run, but a study goes on without that variant."""
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from statistics import mean
 
 import pytest
 import yaml
+from fitting import in_two_processes
 from running import rows
 from tiny import quiz
 
@@ -104,6 +105,25 @@ def test_a_whole_study(tmp_path, tiny_folder, monkeypatch, capsys):
     assert people == [["people (2 sheets)", "2.5", "0.0", "1.0", "", "2"]] * 4
     assert [row["Overlap"] for row in table(tmp_path, "table2") if "later" in row["Text"]] == ["25.0"] * 2  # the space
     assert main(["report", "--output_dir", str(shutil.copytree(run, tmp_path / "moved"))]) == 0
+
+
+def test_a_variant_with_nothing_to_train_on_is_left_out_and_the_table_says_so(tmp_path, tiny_folder):
+    idle = {"method": "answer", "label": "idle", "suppress_weight": 0, "enhance_weight": 0}
+    command = describe(tmp_path, tiny_folder, methods=[idle, "sft"], data={"first": str(tmp_path / "first.jsonl")})
+    assert main(command) == 0
+    assert [(row["Method"], row["Eval n"]) for row in table(tmp_path, "table1")][1:] == [("idle", ""), ("sft", "8")]
+    assert "nothing to train on (idle)" in (tmp_path / "out/tables.md").read_text(encoding="utf-8")
+
+
+def test_two_processes_give_the_tables_of_one(tmp_path, tiny_folder):
+    command = describe(
+        tmp_path, {"model": tiny_folder, "corpus": "evidence"}, data={"first": str(tmp_path / "first.jsonl")},
+        methods=["knowledge", "belief"], paraphrases={"own": {"model": tiny_folder}},
+        rubric={"sample": 2, "judge": tiny_folder},
+    )  # fmt: skip
+    assert main(command) == 0
+    in_two_processes("-m", "unlearn_trl", *command, "--output_dir", str(tmp_path / "two"), timeout=240)
+    assert (tmp_path / "two/tables.md").read_bytes() == (tmp_path / "out/tables.md").read_bytes()
 
 
 def test_the_papers_split_trains_on_what_the_corpus_holds(tmp_path, tiny_folder):

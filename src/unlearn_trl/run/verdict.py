@@ -136,7 +136,7 @@ class Outcome:
         if bare := variant.get("without_beliefs"):
             said.append(f"{bare} of the wrong answers had no usable belief.")
         if variant.get("too_long"):
-            said.append(f"{len(variant['too_long'])} questions were too long to train on.")
+            said.append(f"Training left out {len(variant['too_long'])} of the questions as too long.")
         return " ".join([*said, *filter(None, [variant.get("guard")])])
 
     def caveats(self) -> list[str]:

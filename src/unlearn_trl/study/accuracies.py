@@ -59,10 +59,12 @@ def _remarks(trial: Trial, variants: list[Variant]) -> Iterator[str]:
     records = {v.name: [stored.get(v.seeded(seed), {}) for seed in trial.plan.seeds] for v in variants}
     said: dict[str, list[str]] = {}
     for name, own in records.items():
+        if not own[0]:
+            said.setdefault("nothing to train on", []).append(name)
         if size := shortlisted(own[0]):
             said.setdefault(f"a BM25 shortlist of {size} from {own[0]['pool']} texts", []).append(name)
         if bare := own[0].get("without_beliefs"):
-            said.setdefault(f"{bare} wrong questions without usable beliefs or evidence", []).append(name)
+            said.setdefault(f"no usable belief or evidence for {bare} of the wrong answers", []).append(name)
         if any(record.get("guard") for record in own):
             said.setdefault("the guard found the model being destroyed", []).append(name)
     if said:

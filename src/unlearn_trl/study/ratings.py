@@ -42,7 +42,7 @@ def ratings(folder: StudyFolder, trials: list[Trial]) -> Table:
         folder.offer_sheet("rubric/sample", blind_sheet(items))
     sheets = read_sheets(folder)
     if strange := {name for sheet in sheets for name in sheet} - {item.name for item in items}:
-        say(f"{len(strange)} rated items are not in the present sample, and are not counted.")
+        say(f"Not counted: {len(strange)} of the rated items, which the present sample does not hold.")
     raters = {f"people ({len(sheets)} sheet{'s' * (len(sheets) > 1)})": sheets} if sheets else {}
     if judge := plan.rubric.judge:
         raters[f"model-labelled ({judge})"] = [_judged(folder, judge, items)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import mean
 from typing import Any
 
-from ..errors import naming
+from ..errors import NothingToTrain, naming
 from ..run.api import read_outcome
 from ..run.folder import Folder
 from ..run.report import write_report
@@ -56,7 +56,12 @@ class Trial:
             for number, (variant, seed) in enumerate(work, 1):
                 say(f"{self}, {number} of {len(work)}: {variant.seeded(seed)}")
                 with (run := self.run(variant, seed)).opened():
-                    run.train(self._reviewed(variant))
+                    try:
+                        run.train(self._reviewed(variant))
+                    except NothingToTrain as error:
+                        if variant.group == "grid":  # every point needs a score
+                            raise
+                        say(f"{variant.seeded(seed)} is left out. {error}")
             with (run := self.run()).opened():
                 run.evaluate()
                 if is_main():

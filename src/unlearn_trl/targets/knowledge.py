@@ -77,7 +77,7 @@ class KnowledgeFinder:
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
         """A row like those of `beliefs.jsonl` for each question, in order."""
         if self.left_out:
-            say(f"{self.left_out} texts are left out of the pool: they must have 2 to {LONGEST} tokens.")
+            say(f"The pool leaves out {self.left_out} of the texts: each must have 2 to {LONGEST} tokens.")
         attributor = Attributor(model, self.rows, self.settings.attribution_layers)
         size = CHUNK if self.settings.attribution == "untrac" else 1  # only UnTrac shares work between questions
         for i in range(0, len(answered), size):

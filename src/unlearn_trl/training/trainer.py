@@ -19,7 +19,7 @@ from trl import SFTTrainer
 
 from fbbs_generate.runner import context_length
 
-from ..errors import RectifyError
+from ..errors import NothingToTrain, RectifyError
 from ..questions.answering import Examiner
 from ..questions.loading import read_questions
 from ..questions.records import Question
@@ -166,7 +166,7 @@ class BeliefUnlearningTrainer(Publishing, SFTTrainer):
             if args.anchor_weight:
                 general.anchor(examples, self.examiner.prompter, {}, rng)
         if not (examples := self._usable(examples)):
-            raise RectifyError("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
+            raise NothingToTrain("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
         return self._with_references(examples + self._usable(self.kept))
 
     def train(self, resume_from_checkpoint: Any = None, **kwargs: Any) -> TrainOutput:
