@@ -13,6 +13,7 @@ from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
 from unlearn_trl.run import fitting
 from unlearn_trl.settings import resolve
+from unlearn_trl.targets import beliefs
 from unlearn_trl.targets.beliefs import BeliefFinder
 
 PAPER = ["--recipe", "paper", "--answer_mode", "auto", "--rounds", "1"]
@@ -72,6 +73,17 @@ def searched(way, model, tokenizer):
     case = Question("1", "What colour is owl?", "red"), Prediction("1", "blue", False)
     (row,) = BeliefFinder(Prompter(tokenizer, settings), settings).find(model, [case])
     return row["true"][0]["text"]
+
+
+def test_a_wide_search_gives_its_first_beliefs_before_it_begins_the_last(monkeypatch):
+    model, tokenizer = tiny_lm(initializer_range=0.3)
+    settings = resolve({"recipe": "paper", "num_beams": 16, "num_candidates": 32, "max_belief_tokens": 2})
+    cases = [(Question(str(i), f"What colour is owl {i}?", "red"), Prediction(str(i), "blue", False)) for i in range(9)]
+    sizes, run_jobs = [], beliefs.run_jobs
+    monkeypatch.setattr(beliefs, "run_jobs", lambda m, jobs, **k: sizes.append(len(jobs)) or run_jobs(m, jobs, **k))
+    found = BeliefFinder(Prompter(tokenizer, settings), settings).find(model, cases)
+    assert next(found)["id"] == "0" and sizes == [16]
+    assert [row["id"] for row in found] == list("12345678") and sizes == [16, 2]
 
 
 def test_the_ablations_search_as_generate_does():

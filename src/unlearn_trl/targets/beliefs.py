@@ -20,6 +20,7 @@ from ..settings import SearchSettings
 from .fitness import evidence_sentences, flaw, is_near_match
 
 CHUNK = 32  # questions searched together: enough to fill passes, and few to repeat after a crash
+WIDE = 8  # candidates, beyond which a search fills passes with fewer questions
 EVIDENCE = 3  # sentences of evidence that join the pool
 Belief = dict[str, Any]
 
@@ -104,8 +105,9 @@ class BeliefFinder:
 
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
         """A row of `beliefs.jsonl` for each question, in order."""
-        for i in range(0, len(answered), CHUNK):
-            cases = [Case(*pair) for pair in answered[i : i + CHUNK]]
+        size = max(1, CHUNK * WIDE // max(self.beams.num_candidates, WIDE))
+        for i in range(0, len(answered), size):
+            cases = [Case(*pair) for pair in answered[i : i + size]]
             self._propose(model, cases)
             if self.settings.verify:
                 for case in cases:
