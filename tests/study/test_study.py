@@ -115,6 +115,19 @@ def test_a_variant_with_nothing_to_train_on_is_left_out_and_the_table_says_so(tm
     assert "nothing to train on (idle)" in (tmp_path / "out/tables.md").read_text(encoding="utf-8")
 
 
+def test_beliefs_behind_cut_off_replies_are_not_reported_as_suppressed(tmp_path, tiny_folder):
+    command = describe(
+        tmp_path, {"model": tiny_folder, "corpus": "evidence"}, data={"first": str(tmp_path / "first.jsonl")},
+        methods=["belief"], settings=SETTINGS | {"answer_mode": "generate", "max_answer_tokens": 2},
+    )  # fmt: skip
+    assert main(command) == 0
+    run = tmp_path / "out/runs/tiny/first"
+    assert all(row["spurious"] for row in rows(run / "beliefs.jsonl"))
+    assert all(row["cut_off"] for row in rows(run / "predictions.jsonl"))
+    assert [row["n"] for row in table(tmp_path, "table2")] == ["0", "0"]
+    assert not (tmp_path / "out/tables/figure4.csv").exists()
+
+
 def test_two_processes_give_the_tables_of_one(tmp_path, tiny_folder):
     command = describe(
         tmp_path, {"model": tiny_folder, "corpus": "evidence"}, data={"first": str(tmp_path / "first.jsonl")},

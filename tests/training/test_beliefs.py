@@ -75,6 +75,17 @@ def test_a_reply_that_was_cut_off_or_is_nearly_right_is_not_suppressed(smol_toke
     assert "suppress" not in dict(rows_of(smol_tokenizer, "answer", Prediction("1", "bladders", False)))
 
 
+@pytest.mark.parametrize(
+    ("recipe", "kept", "count"),
+    [("paper", "true spurious", 1), ("anchored-1", "spurious", 1), ("anchored-1", "true", 0)],
+)
+def test_a_belief_behind_a_cut_off_reply_is_not_counted_as_usable(smol_tokenizer, recipe, kept, count):
+    settings, first = resolve({"recipe": recipe}), {"1": Prediction("1", "It is the kid", False, cut_off=True)}
+    beliefs = {"1": {side: BELIEFS[side] for side in kept.split()}}
+    curriculum = Curriculum(Examiner(smol_tokenizer, settings), settings, [ORGAN], [], "belief", first, beliefs)
+    assert curriculum.without_beliefs() == count
+
+
 def test_control_sees_only_right_answers_and_replay_takes_those_nearest_to_flipping():
     settings, questions = resolve({"replay": 1}), [Question(**row) for row in quiz(80)]
     first = {q.id: Prediction(q.id, "red", i >= 20, margin=i - 19.5) for i, q in enumerate(questions)}

@@ -29,6 +29,7 @@ class Trial:
     tokenizer: Any
     chosen: Options = field(default_factory=dict)  # by the grid
     correct: dict[tuple[str, str], list[bool]] = field(default_factory=dict)  # by label and split
+    cut_off: set[str] = field(default_factory=set)  # the training questions with an unfinished first reply
 
     @property
     def folder(self) -> Folder:
@@ -69,6 +70,8 @@ class Trial:
         self.correct = defaultdict(list)
         for row in self.folder.rows("predictions.jsonl"):
             self.correct[row["variant"], row["split"]].append(row["correct"])
+            if (row["variant"], row["split"]) == ("vanilla", "train") and row["cut_off"]:
+                self.cut_off.add(row["id"])
 
     def marks(self, variant: Variant | None, split: str, was: bool | None = None) -> Marks:
         """A variant's, or the untouched model's. With `was`, only on the questions that this one got right or wrong."""
@@ -81,9 +84,11 @@ class Trial:
         return next((v for v in self.variants() if v.options.get("method") == method), None)
 
     def beliefs(self, method: str) -> list[dict[str, Any]]:
-        """What that variant trained on, as rows of `beliefs.jsonl`."""
+        """That variant's rows of `beliefs.jsonl`. Nothing was suppressed for a reply that was cut off."""
         if not (variant := self.first(method)):
             return []
         if method == "belief" and self._reviewed(variant):
-            return list(read_beliefs(self.folder).values())
-        return self.folder.rows(f"beliefs/{variant.seeded(self.plan.seeds[0])}.jsonl")
+            rows = list(read_beliefs(self.folder).values())
+        else:
+            rows = self.folder.rows(f"beliefs/{variant.seeded(self.plan.seeds[0])}.jsonl")
+        return [row | {"spurious": []} if row["id"] in self.cut_off else row for row in rows]

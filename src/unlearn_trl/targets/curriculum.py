@@ -12,11 +12,11 @@ from accelerate.utils import gather_object
 from ..errors import RectifyError
 from ..models import processes
 from ..questions.answering import Examiner, evaluating
-from ..questions.records import SIDES, Prediction, Question
+from ..questions.records import Prediction, Question
 from ..terminal import say, tracked
 from . import general
 from .beliefs import BeliefFinder
-from .methods import Beliefs, RowMaker, belief_rows, method_named
+from .methods import Beliefs, RowMaker, belief_rows, method_named, usable_beliefs
 from .neighbours import Subjects, subjects, swapped
 from .rows import Example, Row
 
@@ -100,9 +100,9 @@ class Curriculum:
 
     def without_beliefs(self) -> int:
         assert self.first is not None
-        rows = [(self.beliefs or {}).get(q.id, {}) for q in self.questions if not self.first[q.id].correct]
-        enough = any if self.settings.train_answers else all  # Equation 9 needs both sides
-        return sum(not enough(row.get(side) for side in SIDES) for row in rows) if self.way.rows is belief_rows else 0
+        wrong = [self.first[q.id] for q in self.questions if not self.first[q.id].correct]
+        usable = (usable_beliefs(self.settings, reply, (self.beliefs or {}).get(reply.id, {})) for reply in wrong)
+        return sum(not any(sides) for sides in usable) if self.way.rows is belief_rows else 0
 
     def right(self) -> list[Question]:
         assert self.first is not None

@@ -113,18 +113,23 @@ def answer_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs:
     return rows
 
 
+def usable_beliefs(settings: Any, wrong: Prediction, beliefs: Beliefs) -> tuple[list[str], list[str]]:
+    """The true and the spurious beliefs to train on: as they stand, since a user may have written them."""
+    true, spurious = (
+        [b["text"] for b in beliefs.get(side, [])[: settings.num_beliefs]] for side in ("true", "spurious")
+    )
+    if wrong.cut_off or not first_sentence(wrong.prediction):
+        spurious = []
+    if settings.train_answers:
+        return true, spurious
+    return true[: len(spurious)], spurious[: len(true)]  # Equation 9 has as many rows on each side
+
+
 def belief_rows(maker: RowMaker, question: Question, wrong: Prediction, beliefs: Beliefs) -> list[Row]:
-    """Beliefs are taken as they stand, since a user may have written them."""
-    count, settings = maker.settings.num_beliefs, maker.settings
-    true, spurious = beliefs.get("true", [])[:count], beliefs.get("spurious", [])[:count]
-    answer = first_sentence(wrong.prediction)
-    if not settings.train_answers:  # Equation 9 has as many rows on each side
-        true = true[: len(spurious) if answer and not wrong.cut_off else 0]
-        spurious = spurious[: len(true)]
-    rows = [maker.belief("enhance", question, belief["text"], question.answer) for belief in true]
-    if answer and not wrong.cut_off:
-        rows += [maker.belief("suppress", question, belief["text"], answer) for belief in spurious]
-    return rows + (answer_rows(maker, question, wrong, beliefs) if settings.train_answers else [])
+    true, spurious = usable_beliefs(maker.settings, wrong, beliefs)
+    rows = [maker.belief("enhance", question, text, question.answer) for text in true]
+    rows += [maker.belief("suppress", question, text, first_sentence(wrong.prediction)) for text in spurious]
+    return rows + (answer_rows(maker, question, wrong, beliefs) if maker.settings.train_answers else [])
 
 
 class Method(NamedTuple):
