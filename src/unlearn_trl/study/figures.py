@@ -18,7 +18,7 @@ def _panel(axes: Axes, rows: list[list[Cell]], column: int, joined: bool) -> Non
         places = [names.index(name) + 0.12 * (i - (len(models) - 1) / 2) for name in scores]
         axes.vlines(places, [s.low for s in scores.values()], [s.high for s in scores.values()], f"C{i}", alpha=0.5)
         axes.plot(places, [s.value for s in scores.values()], "o-" if joined else "o", color=f"C{i}", label=model)
-    axes.set_xticks(range(len(names)), names)
+    axes.set_xticks(range(len(names)), names, rotation=0 if joined else 30)
     axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(-3, 103))
     axes.spines[["top", "right"]].set_visible(False)
 
