@@ -79,4 +79,5 @@ def test_links_lead_somewhere():
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             path = page.parent / target if target else page
             titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
-            assert path.exists() and (not anchor or anchor in [t.lower().replace(" ", "-") for t in titles]), target
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert path.exists() and (not anchor or anchor in anchors), target
