@@ -105,7 +105,7 @@ class BeliefFinder:
 
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
         """A row of `beliefs.jsonl` for each question, in order."""
-        size = max(1, CHUNK * WIDE // max(self.beams.num_candidates, WIDE))
+        size = max(1, CHUNK * WIDE // max(self.beams.candidates, WIDE))
         for i in range(0, len(answered), size):
             cases = [Case(*pair) for pair in answered[i : i + size]]
             self._propose(model, cases)
