@@ -60,6 +60,12 @@ def test_text_stays_text_in_each_format():
     assert row == {"Eval": "80", "Eval low": "71.2", "Eval high": "86.7", "Eval n": "100", "Eval p": "0.001"}
 
 
+def test_latex_wraps_prose_and_shrinks_to_the_line():
+    latex = Table("t", "T", ["Data", "Belief", "n"], [["SciQ", "a long belief " * 5, 3]]).latex()
+    assert r"\begin{tabular}{lp{12em}l}" in latex
+    assert latex.index(r"\resizebox") < latex.index(r"\begin{tabular}") and latex.count("{") == latex.count("}")
+
+
 def test_the_sheet_is_blind_and_holds_no_formula():
     items = rubric.sample(ROWS, 5)
     assert [item.side for item in items] == ["spurious"] * 5 + ["true"] * 5

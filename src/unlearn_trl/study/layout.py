@@ -37,6 +37,11 @@ def _latex(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
 
 
+def _column(cells: Sequence[Cell]) -> str:
+    """A column of prose wraps, and any other is as wide as its cells."""
+    return "p{12em}" if any(isinstance(cell, str) and len(cell) > 40 for cell in cells) else "l"
+
+
 def _shown(cell: Cell, escape: Callable[[str], str], bold: str, marked: str) -> str:
     if isinstance(cell, Score):
         style = marked if cell.significant else bold if cell.best else "#"
@@ -68,8 +73,10 @@ class Table:
         styles = r"\textbf{#}", r"\underline{\textbf{#}}"
         head, *body = (" & ".join(_shown(c, _latex, *styles) for c in row) + r" \\" for row in self._lines())
         caption = _latex(inert(" ".join([re.sub(r"^(Table|Figure) \d\. ", "", self.title) + ".", *self.notes])))
-        tabular = [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", head, r"\hline", *body, r"\hline"]
-        lines = [r"\begin{table*}", r"\centering\small", *tabular, r"\end{tabular}", rf"\caption{{{caption}}}"]
+        columns = "".join(map(_column, zip(*self._lines(), strict=True)))
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}}"]
+        shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{% needs \usepackage{graphicx}"
+        lines = [r"\begin{table*}", r"\centering\small", shrink, *tabular, rf"\caption{{{caption}}}"]
         return "\n".join([*lines, r"\end{table*}", ""])
 
     def csv(self) -> str:
