@@ -14,7 +14,7 @@ from unlearn_trl.models import with_adapter
 from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.folder import FORMAT_VERSION, digest
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parent
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
