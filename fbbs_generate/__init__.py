@@ -5,12 +5,24 @@ from typing import Any
 
 from transformers import GenerationMixin
 
+from .batches import FBBSSearcher, score_completions
 from .blank import Filling, fill
 from .generate import FBBSOutput
 from .generate import generate as _generate
 from .processor import FBBSLogitsProcessor
+from .runner import context_length
+from .tree_engine import attends_along_tree
 
-__all__ = ["FBBSLogitsProcessor", "FBBSOutput", "Filling", "fill"]
+__all__ = [
+    "FBBSLogitsProcessor",
+    "FBBSOutput",
+    "FBBSSearcher",
+    "Filling",
+    "attends_along_tree",
+    "context_length",
+    "fill",
+    "score_completions",
+]
 
 _stock_loader = GenerationMixin.load_custom_generate
 

@@ -5,17 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 import torch
-from transformers import (
-    GenerationConfig,
-    LogitsProcessorList,
-    MaxTimeCriteria,
-    StoppingCriteriaList,
-    StopStringCriteria,
-)
+from transformers import GenerationConfig, MaxTimeCriteria, StoppingCriteriaList, StopStringCriteria
 
 from .readout import Shaping
 from .settings import Settings
 from .stops import SentenceRule, StopRule, continuation, stop_at
+from .upstream import generation_defaults, logits_processors
 
 SETTINGS = {field.name for field in fields(Settings)}
 PROCESSORS = {
@@ -42,7 +37,7 @@ def resolve(generation_config: GenerationConfig | None, call: dict[str, Any]) ->
         options.pop("max_new_tokens", None)
     # Stock arguments at the value that switches them off ask for nothing.
     off = dict.fromkeys([*GenerationConfig().to_dict(), "synced_gpus"], False)
-    off |= GenerationConfig._get_default_generation_params()
+    off |= generation_defaults()
     for name, value in options.items():
         if name in HONOURED or name in IGNORED or (isinstance(value, int | float) and value == off.get(name)):
             continue
@@ -148,13 +143,7 @@ def settings(options: dict[str, Any], prompt_width: int) -> Settings:
 def shaping(model: Any, options: dict[str, Any], prompt_width: int) -> Shaping:
     # A fresh config, so that a penalty or warper that the model ships with stays out.
     config = GenerationConfig(**{name: options[name] for name in PROCESSORS if name in options})
-    config._eos_token_tensor = None
-    processors = model._get_logits_processor(
-        config,
-        input_ids_seq_length=prompt_width,
-        logits_processor=LogitsProcessorList(options.get("logits_processor", [])),
-        device=model.device,
-    )
+    processors = logits_processors(model, config, prompt_width, options.get("logits_processor", []))
     criteria = StoppingCriteriaList(options.get("stopping_criteria", []))
     if "max_time" in options:
         criteria.append(MaxTimeCriteria(options["max_time"]))

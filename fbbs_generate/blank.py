@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .arguments import special_ids
+from .beams import BeamJob
 from .job import Result
 from .runner import run_jobs
-from .search import BeamJob
 from .settings import Settings, whole_number
 from .stops import Pieces, Tokens, continuation
 from .tree import Node
@@ -55,7 +55,16 @@ class BlankSearch(BeamJob):
 def fill(
     model: Any, tokenizer: Any, text: str, *, top_k: int = 5, max_new_tokens: int = 6, num_candidates: int = 48
 ) -> list[Filling]:
-    """The `top_k` best fillings of the one blank (`___`) in `text`, best first."""
+    """Return the best fillings of a blank, best first.
+
+    Args:
+        model: A causal language model.
+        tokenizer: Its tokenizer.
+        text: A text with one blank, written `___`, and something after it.
+        top_k: How many fillings to return at most.
+        max_new_tokens: The longest filling.
+        num_candidates: The search's width.
+    """
     whole_number("top_k", top_k, 1)
     parts = re.split(r"_{3,}", text)
     if len(parts) != 2:

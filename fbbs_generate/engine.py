@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from .borrow import Borrowed, host_memory
+from .inference import InferenceMode, host_memory
 from .readout import Shaping
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class BaseEngine:
     out_of_memory: type[BaseException] = torch.OutOfMemoryError
 
     def __init__(self, model: Any, shaping: Shaping, longest: int, most_nodes: int, budget: int | None) -> None:
-        self.borrow = Borrowed(model)
+        self.inference = InferenceMode(model)
         self.shaping, self.longest = shaping, longest
         self.device: torch.device = model.device
         size = node_bytes(model)

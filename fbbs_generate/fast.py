@@ -1,7 +1,7 @@
 """`fast=True`: plain beam search proposes whole beliefs, and the backward score chooses among them."""
 
+from .beams import BeamJob, Candidate
 from .job import Result
-from .search import BeamJob, Candidate
 from .tree import Node
 
 POOL = 3  # beliefs that get a backward score, per candidate

@@ -8,9 +8,10 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 from .arguments import SETTINGS, prompts, settings, special_ids, stop_rule, suffix_pairs
+from .beams import Candidate
 from .runner import scheduler_for, unwrapped
 from .scheduler import Group, Scheduler
-from .search import Candidate, Search
+from .search import Search
 from .stops import Tokens
 from .tree import Node, Tree
 
@@ -35,18 +36,25 @@ class Step(Search):
         ranked = zip(tokens.tolist(), values.tolist(), strict=True)
         offers, _ = self.admissible(self.belief, ranked, self.settings.candidates)
         self.scored = {offer[0]: self.extend(self.beam, *offer) for offer in offers}
+        self.pruning.keep = len(offers) + 1  # `generate` needs every candidate's score
 
     def advance(self) -> list[Node]:
         wanted: list[Node] = []
-        self.best(list(self.scored.values()), len(self.scored) + 1, wanted)
+        for candidate in self.scored.values():
+            self.look_ahead(candidate, wanted)
+        self.score(list(self.scored.values()), wanted)
         return wanted
 
 
 class FBBSLogitsProcessor(LogitsProcessor):
     """Rescores each row's `num_candidates` likeliest tokens by Equation 6, and masks the rest.
 
-    It takes the settings of `custom_generate="fbbs"`. For a padded batch, pass `attention_mask` too. Lookaheads are
-    kept from step to step, and dropped when a new `generate` call begins.
+    Lookaheads are kept from step to step, and dropped when a new `generate` call begins.
+
+    Args:
+        model: The model that is generating.
+        **options: `suffix` with `tokenizer`, or `suffix_ids`, and the other settings of `custom_generate="fbbs"`
+            except `fast`. For a padded batch, pass `attention_mask` too.
     """
 
     def __init__(self, model: Any, **options: Any) -> None:

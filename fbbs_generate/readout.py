@@ -96,7 +96,7 @@ class Readout:
             part += [*top_tokens(shaped, asking[0].width), *halts]
         self.parts.append((start, [tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in part]))
 
-    def land(self) -> None:
+    def write_scores(self) -> None:
         if self.event is not None:
             self.event.synchronize()  # the pass's only wait for the GPU
         for start, part in self.parts:

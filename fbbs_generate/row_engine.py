@@ -18,8 +18,8 @@ from .tree import Node
 CACHED_MODELS = {"bloom", "falcon", "gpt_neo", "lfm2", "mpt", "qwen3_5_text", "qwen3_next"}
 
 
-class Landed:
-    def land(self) -> None:
+class Written:
+    def write_scores(self) -> None:
         """Each call's scores were written as it ended."""
 
 
@@ -35,7 +35,7 @@ class RowEngine(BaseEngine):
         self.rows = {}
         return super().shrink()
 
-    def launch(self, nodes: list[Node], read: list[Node], alone: bool) -> Future[Landed]:
+    def launch(self, nodes: list[Node], read: list[Node], alone: bool) -> Future[Written]:
         earlier, self.rows = self.rows, {}
         continuing: dict[int, list[list[Node]]] = defaultdict(list)
         starting: dict[tuple[int, bool], list[list[Node]]] = defaultdict(list)
@@ -53,7 +53,7 @@ class RowEngine(BaseEngine):
             for i in range(0, len(branches), count):
                 some = branches[i : i + count]
                 self._run(some, [branch[-1].path() for branch in some], [])
-        return done(Landed())
+        return done(Written())
 
     def _run(self, branches: list[list[Node]], rows: list[list[int]], sources: list[tuple[Any, int]]) -> None:
         tips = [branch[-1] for branch in branches]
@@ -64,13 +64,15 @@ class RowEngine(BaseEngine):
             options["logits_to_keep"] = max(map(len, branches))
         place = {node: (row, i - len(branch)) for row, branch in enumerate(branches) for i, node in enumerate(branch)}
         read = reading_order(list(place))
-        with self.borrow() as model:
+        with self.inference() as model:
             if sources:
                 options[self.cache_name] = sources[0][0]
                 sources[0][0].reorder_cache(to_device([row for _, row in sources], self.device))
             output = model(input_ids=to_device(rows, self.device), **options)
             row_index, column = torch.tensor([place[node] for node in read], device=output.logits.device).T
-            Readout(read, lambda i: output.logits[row_index[i], column[i]], self.shaping, self.rows_at_once).land()
+            Readout(
+                read, lambda i: output.logits[row_index[i], column[i]], self.shaping, self.rows_at_once
+            ).write_scores()
         if keep_cache:
             self.rows |= {tip: (output[self.cache_name], row) for row, tip in enumerate(tips)}
 

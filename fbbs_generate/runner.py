@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .beams import BeamJob
 from .fast import FastSearch
 from .job import Job
 from .readout import Shaping
 from .row_engine import RowEngine
 from .scheduler import Scheduler, grouped
-from .search import BeamJob, Search
+from .search import Search
 from .settings import Settings, whole_number
 from .stops import StopRule
 from .tree_engine import TreeEngine, attends_along_tree
+from .upstream import uncompiled
 
 
 def new_search(
@@ -21,6 +23,7 @@ def new_search(
 
 
 def context_length(model: Any) -> int | None:
+    """Return the most tokens that `model` can read at once, or None if its config sets no limit."""
     config = model.config.get_text_config()
     length = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
     return length if isinstance(length, int) and length > 0 else None
@@ -28,7 +31,7 @@ def context_length(model: Any) -> int | None:
 
 def unwrapped(model: Any) -> Any:
     """The transformers model inside a PEFT or compiled one, with its adapter layers in place."""
-    model = getattr(model, "_orig_mod", model)
+    model = uncompiled(model)
     # PeftModel.generate calls the inner model, and leaves only this method pointing back at itself.
     outer = getattr(getattr(model, "prepare_inputs_for_generation", None), "__self__", model)
     adapter = getattr(outer, "active_peft_config", None)

@@ -20,7 +20,7 @@ class Engine(Protocol):
     out_of_memory: type[BaseException]
 
     def launch(self, nodes: list[Node], read: list[Node], alone: bool) -> Future[Any]:
-        """Start a pass. The result's `land()` writes the scores of `read` into those nodes."""
+        """Start a pass. The result's `write_scores()` writes the scores of `read` into those nodes."""
 
     def shrink(self) -> bool: ...
 
@@ -66,34 +66,34 @@ class Scheduler:
     def run(self, groups: Iterable[Group]) -> Iterator[Job]:
         """Yield each job as it ends."""
         self.waiting, self.all_admitted = iter(groups), False
-        flights: dict[Future[Any], list[Group]] = {}
+        running: dict[Future[Any], list[Group]] = {}
         while self.active or not self.all_admitted:
             ended: list[Job] = []
             try:
-                if not self.take_off(flights, ended) and flights:
-                    flight = next(iter(flights))  # in order, so that a repeated call makes the same passes
-                    flight.result().land()
-                    for group in flights.pop(flight):
+                if not self.launch_pass(running, ended) and running:
+                    oldest = next(iter(running))  # in order, so that a repeated call makes the same passes
+                    oldest.result().write_scores()
+                    for group in running.pop(oldest):
                         self.advance(group, ended)
             except self.engine.out_of_memory:
-                flights.clear()
+                running.clear()
                 if not self.engine.shrink():
                     raise
                 self.start_over()
             yield from ended
 
-    def take_off(self, flights: dict[Future[Any], list[Group]], ended: list[Job]) -> bool:
+    def launch_pass(self, running: dict[Future[Any], list[Group]], ended: list[Job]) -> bool:
         """Launch a pass if there is work and room for one. Work too small to share goes in one pass, alone."""
         work = sum(len(group.wanted) for group in self.active)
         shared = not self.all_admitted or (len(self.active) > 1 and work > 2 * self.engine.cheap_size)
         depth = self.engine.depth if shared else 1
-        if len(flights) >= depth:
+        if len(running) >= depth:
             return False
         share = work // depth if depth > 1 and self.all_admitted else self.engine.pass_size
-        nodes, read, members = self.plan(ended, share, may_evict=not flights)
+        nodes, read, members = self.plan(ended, share, may_evict=not running)
         if nodes:
-            alone = not flights and (depth == 1 or (self.all_admitted and len(members) == len(self.active)))
-            flights[self.engine.launch(nodes, read, alone)] = members
+            alone = not running and (depth == 1 or (self.all_admitted and len(members) == len(self.active)))
+            running[self.engine.launch(nodes, read, alone)] = members
             self.tokens, self.passes = self.tokens + len(nodes), self.passes + 1
         return bool(nodes)
 

@@ -11,6 +11,7 @@ from .attention import Plan
 from .engine import BaseEngine, done
 from .readout import Readout, Shaping, reading_order, to_device
 from .tree import Node
+from .upstream import has_attention_backends
 
 # In these, tokens meet only in attention, and logits are the head's output, capped at most.
 # Each is tested against separate forward passes.
@@ -21,6 +22,12 @@ TREE_MODELS = {
 
 
 def attends_along_tree(model: Any, longest: int) -> bool:
+    """Say whether branches packed into one row, with explicit positions, get what separate rows would get.
+
+    Args:
+        model: A transformers model, without a PEFT wrapper.
+        longest: The number of tokens in the longest branch.
+    """
     config = model.config
     if config.model_type not in TREE_MODELS or not type(model).__module__.startswith("transformers.models."):
         return False
@@ -29,7 +36,7 @@ def attends_along_tree(model: Any, longest: int) -> bool:
     # LongRoPE changes all its frequencies once any position in the call passes the original length.
     rope = getattr(config, "rope_parameters", None) or {}
     static = rope.get("rope_type") != "longrope" or longest <= rope["original_max_position_embeddings"]
-    return static and bool(model._supports_attention_backend)
+    return static and has_attention_backends(model)
 
 
 class TreeEngine(BaseEngine):
@@ -58,7 +65,7 @@ class TreeEngine(BaseEngine):
     def _run(self, plan: Plan, nodes: list[Node], read: list[Node]) -> Readout:
         read = reading_order(read)
         place = {node: i for i, node in enumerate(nodes)}
-        with self.borrow(plan) as model:
+        with self.inference(plan) as model:
             hidden = model.base_model(
                 input_ids=to_device([[node.token for node in nodes]], self.device),
                 position_ids=to_device(plan.positions[None], self.device),

@@ -1,1 +1,0 @@
-"""Questions in, rows to suppress, enhance and keep out."""
