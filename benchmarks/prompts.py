@@ -7,7 +7,7 @@ import argparse
 from itertools import product
 
 from unlearn_trl.models import load_model, load_tokenizer
-from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.loading import read_questions
 from unlearn_trl.settings import AnswerSettings, ModelSettings, ReadSettings
 
@@ -20,6 +20,6 @@ questions = read_questions(args.data, ReadSettings()).questions[5000:5400]
 
 print("| Chat template | Choices listed | Lead | Accuracy |\n|---|---|---|---|")
 for chat, listed, lead in [("no", "no", ""), *product(("no", "yes"), ("no", "yes"), ["The answer is"])]:
-    examiner = Examiner(tokenizer, AnswerSettings(chat=chat, list_choices=listed, answer_lead=lead))
-    right = sum(answer.correct for answer in examiner.answer(model, questions))
+    evaluator = Evaluator(tokenizer, AnswerSettings(chat=chat, list_choices=listed, answer_lead=lead))
+    right = sum(answer.correct for answer in evaluator.answer(model, questions))
     print(f"| {chat} | {listed} | {lead} | {right / len(questions):.1%} |", flush=True)

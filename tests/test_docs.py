@@ -13,7 +13,7 @@ from tiny import SMOL
 import fbbs_generate
 import unlearn_trl
 from unlearn_trl.cli import COMMANDS, main, parse
-from unlearn_trl.settings import resolve
+from unlearn_trl.run.options import resolve
 from unlearn_trl.study import sections
 
 ROOT = Path(__file__).parents[1]

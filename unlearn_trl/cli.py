@@ -14,7 +14,9 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from .configs import read_yaml, with_numbers
 from .errors import RectifyError, suggestion
+from .methods import built_in_methods
 from .settings import CheckSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
+from .updates import built_in_updates
 
 COMMANDS: dict[str, tuple[Any, str]] = {
     "demo": (Settings, "the whole job on bundled questions"),
@@ -37,19 +39,21 @@ class Parser(argparse.ArgumentParser):
 
 
 def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
-    """A flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
+    """Add a flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
+    methods, updates = ", ".join(built_in_methods()), ", ".join(built_in_updates())
     for owner in reversed(kind.__mro__[:-1]):
         group = parser.add_argument_group(owner.__name__.removesuffix("Settings").lower())
         for setting in (f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {})):
             origin, parts, default = get_origin(setting.type), get_args(setting.type), getattr(kind(), setting.name)
             options: dict[str, Any] = {"type": parts[0] if parts else setting.type, "metavar": "X"}
-            if setting.type is bool:
+            if bool in (setting.type, *parts):
                 options = {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
             elif origin is Literal:
                 options = {"choices": parts}
             elif origin is list:
                 options |= {"nargs": "+", "action": "extend"}
-            text = setting.metadata["help"] + (f" Default: {default}" if default not in (None, []) else "")
+            text = setting.metadata["help"].replace("{methods}", methods).replace("{updates}", updates)
+            text += f" Default: {default}" if default not in (None, []) else ""
             flags = dict.fromkeys((f"--{setting.name}", f"--{setting.name.replace('_', '-')}"))
             action = group.add_argument(*flags, help=text.replace("%", "%%"), **options)
             action.option_strings = action.option_strings[:1]  # the dashed spelling works, and stays out of the help
@@ -81,7 +85,7 @@ def parser() -> Parser:
 
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
-    """The command, and only the settings that the user gave."""
+    """Return the command, and only the settings that the user gave."""
     argv = [f"{w}=true" if w in ("--json", "--dry_run", "--dry-run") else w for w in argv]  # the file may follow
     typed, unknown = parser().parse_known_args(argv)
     given = vars(typed)
@@ -192,7 +196,7 @@ def _dispatch(command: str, given: dict[str, Any]) -> int:
 
 
 def _disk_is_full(error: Exception, given: dict[str, Any]) -> bool:
-    """torch and safetensors report a failed write in errors of their own."""
+    """Say whether a write failed for lack of space, which torch and safetensors report in errors of their own."""
     folder = Path(given.get("output_dir") or ".")
     named = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in str(error)
     return named or (folder.is_dir() and shutil.disk_usage(folder).free < 2**16)

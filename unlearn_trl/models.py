@@ -1,32 +1,56 @@
 """Loads models and tokenizers, on the device and in the number type that suit the machine."""
 
+import gc
 import importlib.util
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import PartialState
+import xxhash
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, logging
 
 from .errors import RectifyError
 from .settings import ModelSettings
+from .sharding import Journal, processes
+from .upstream import cpu_has_bf16, has_loaded_adapter
 
 
-def processes() -> Any:
-    accelerated = torch.cuda.is_available() or torch.backends.mps.is_available()
-    return PartialState(cpu=not accelerated)  # under torchrun on CPUs, accelerate runs one process unless told
+@dataclass
+class LazyModel:
+    """A model that is loaded only if there is work for it.
+
+    With a `cache` folder, its results are stored under `key`, which must change whenever they could.
+    """
+
+    load: Callable[..., Any]
+    label: str = ""
+    key: str = ""
+    cache: Path | None = None
+
+    @cached_property
+    def model(self) -> Any:
+        return self.load()
+
+    def release(self) -> None:
+        vars(self).pop("model", None)
+        gc.collect()
+
+    def journal(self, name: str) -> Journal | None:
+        return Journal(self.cache, name) if self.cache else None
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether the device has bf16 instructions. Emulated, the type is slower than fp32."""
+    """Say whether the device has bf16 instructions. Emulated, the type is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return device.type == "cpu" and cpu_has_bf16()
 
 
 def dtype_name(asked: str) -> str:
@@ -49,7 +73,7 @@ def loading(what: str, name: str) -> Iterator[None]:
 
 @contextmanager
 def _without_weight_bars() -> Iterator[None]:
-    """A run loads its model several times. Downloads keep their bars."""
+    """Hide the bars for loading weights, since a run loads its model several times. Downloads keep theirs."""
     before = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True}))
     try:
         yield
@@ -90,14 +114,36 @@ def with_adapter(model: Any, adapter: str) -> Any:
             raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
 
 
+def as_peft_model(model: Any) -> Any:
+    """Wrap a model whose adapter came from transformers' `load_adapter` as a `PeftModel`. Others stay as they are."""
+    if not has_loaded_adapter(model):
+        return model
+    from peft import get_peft_model, set_peft_model_state_dict  # slow to import
+
+    if len(model.peft_config) != 1:
+        raise RectifyError(f"The model holds the adapters {', '.join(model.peft_config)}. Delete all but one.")
+    ((name, config),) = model.peft_config.items()
+    weights = {f"base_model.model.{key}": value.clone() for key, value in model.get_adapter_state_dict(name).items()}
+    model.delete_adapter(name)
+    config.inference_mode = False
+    wrapped = get_peft_model(model, config)
+    set_peft_model_state_dict(wrapped, weights)
+    return wrapped.train(model.training)
+
+
+def base_model(model: Any) -> Any:
+    """Return the transformers model inside a PEFT wrapper, with its adapter layers in place."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
 def first_top_layer(model: Any, share: float) -> int:
-    """The number of the lowest layer in this share of them, from the top."""
+    """Return the number of the lowest layer among the top `share` of the layers."""
     layers: int = model.config.get_text_config().num_hidden_layers
     return min(round(layers * (1 - share)), layers - 1)
 
 
 def local_folder(name: str) -> Path:
-    """Where the configs of a model or adapter lie. For a Hub id, the folder's name is its commit."""
+    """Return the folder with the configs of a model or adapter. For a Hub id, the folder's name is its commit."""
     if Path(name).is_dir():
         return Path(name)
     with loading("model or adapter", name), disable_progress_bars():
@@ -109,10 +155,8 @@ def is_adapter(name: str) -> bool:
 
 
 def identity(source: Any) -> str:
-    """A fingerprint of a model or adapter, given by name or loaded: it changes whenever the weights do."""
-    from datasets.fingerprint import Hasher
-
-    hasher = Hasher().m  # xxhash, which reads gigabytes in a second
+    """Return a fingerprint of a named or loaded model or adapter, which changes whenever the weights do."""
+    hasher = xxhash.xxh64()
     if not isinstance(source, str):
         for name, tensor in source.state_dict().items():
             hasher.update(name.encode())

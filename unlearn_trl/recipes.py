@@ -1,81 +1,137 @@
-"""Named sets of settings. A recipe never changes once it is released: a better one gets a new name."""
+"""A recipe gives every number that shapes training. Once released it never changes: a better one gets a new name.
 
+When a setting or a constant is added, the released recipes get the value under which they train as they always did.
+"""
+
+import copy
+from dataclasses import dataclass
 from typing import Any
 
+from .constants import Constants
+from .errors import RectifyError
+
+_CONSTANTS = Constants(
+    evidence_sentences=3, evidence_length=2, near_match=0.88, wrong_answer_characters=200,
+    pool_text_tokens=128, blamed_texts=16, untrac_learning_rate=5e-5, untrac_steps=1, untrac_inv_steps=5,
+    lissa_iterations=10, lissa_batch=2, lissa_damping=0.01, lissa_power_iterations=4, lissa_scale=2.0,
+    passages_file="passages.txt", prompts_file="prompts.txt", measuring_lines=tuple(range(3, 48, 4)), reply_tokens=32,
+    least_replay=16, chat_repeats=(3, 2), chat_replay=(12, 1), chat_learning_rate_decay=0.4, chat_retain_emphasis=6.0,
+    chat_answer_words=200, chat_anchor_every=3,
+    neighbour_prompt="Quiz questions on general knowledge.\n1.", neighbour_questions=60,
+    neighbour_question_characters=300, neighbours_in_all=240, neighbours_each=48, neighbour_search_width=40,
+    neighbour_tokens=4, neighbour_reply_every=4, neighbours_anchored=2, neighbour_steps=2,
+    anchor_top_tokens=32, passage_every=(4, 2), general_reply_every=2,
+    guard_probes=48, guard_checks=3, guard_least_gap=10, checkpoint_steps=40, lora_alpha_per_rank=2,
+)  # fmt: skip
+
+_FALLBACKS = {
+    "answer_lead": "The answer is",
+    "max_answer_tokens": 64,
+    "belief_template": "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}.",
+    "belief_search": "fbbs",
+    "attribution": "untrac_inv",
+    "attribution_layers": 0.25,
+    "guard_min_kept": 0.7,
+    "guard_max_perplexity": 1.25,
+}
+
+_ANCHORED_1 = {
+    "answer_mode": "auto",
+    "grader": "contains",
+    "hints": [
+        "Fact: the answer to the next question is {answer}.",
+        "Use the words '{answer}' in your explanation.",
+    ],
+    "max_belief_tokens": 24,
+    "num_beams": 4,
+    "num_candidates": 4,
+    "alpha": 0.3,
+    "forward_score": "sequence",
+    "fast": True,
+    "contrast": True,
+    "verify": True,
+    "suppress_loss": "npo",
+    "suppress_weight": 0.1,
+    "enhance_weight": 3.0,
+    "retain_weight": 0.5,
+    "rank_weight": 1.0,
+    "anchor_weight": 20.0,
+    "npo_beta": 0.5,
+    "simnpo_beta": 4.5,
+    "num_beliefs": 1,
+    "train_answers": True,
+    "mask_shared": True,
+    "replay": 1.0,
+    "rounds": 3,
+    "min_steps": 12,
+    "guard": "stop",
+    "learning_rate": 1e-3,
+    "lr_scheduler_type": "linear",
+    "num_train_epochs": 2.0,
+    "batch_size": 8,
+    "max_grad_norm": 1.0,
+    "lora_rank": 16,
+    "lora_layers": 0.5,
+}
+
+_PAPER = {
+    "answer_mode": "generate",
+    "grader": "exact",
+    "hints": [],
+    "max_belief_tokens": 32,
+    "num_beams": 4,
+    "num_candidates": 8,
+    "alpha": 0.3,
+    "forward_score": "token",
+    "fast": False,
+    "contrast": False,
+    "verify": False,
+    "suppress_loss": "gradient_ascent",
+    "suppress_weight": 1.0,
+    "enhance_weight": 0.5,
+    "retain_weight": 0.0,
+    "rank_weight": 0.0,
+    "anchor_weight": 0.0,
+    "npo_beta": 0.1,
+    "simnpo_beta": 4.5,
+    "num_beliefs": 1,
+    "train_answers": False,
+    "mask_shared": False,
+    "replay": 0.0,
+    "rounds": 1,
+    "min_steps": 0,
+    "guard": "warn",
+    "learning_rate": 5e-5,
+    "lr_scheduler_type": "constant",
+    "num_train_epochs": 3.0,
+    "batch_size": 8,
+    "max_grad_norm": 0.0,
+    "lora_rank": 16,
+    "lora_layers": 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: dict[str, Any]  # naming the recipe sets these, also over those that a run folder holds
+    fallbacks: dict[str, Any]  # and these, unless a run folder holds others
+    constants: Constants
+
+
+RECIPES = {
+    "anchored-1": Recipe(_ANCHORED_1, _FALLBACKS, _CONSTANTS),
+    "paper": Recipe(_PAPER, _FALLBACKS, _CONSTANTS),
+}
 DEFAULT_RECIPE = "anchored-1"
 
-RECIPES: dict[str, dict[str, Any]] = {
-    "anchored-1": {
-        "answer_mode": "auto",
-        "grader": "contains",
-        "hints": [
-            "Fact: the answer to the next question is {answer}.",
-            "Use the words '{answer}' in your explanation.",
-        ],
-        "max_belief_tokens": 24,
-        "num_beams": 4,
-        "num_candidates": 4,
-        "alpha": 0.3,
-        "forward_score": "sequence",
-        "fast": True,
-        "contrast": True,
-        "verify": True,
-        "suppress_loss": "npo",
-        "suppress_weight": 0.1,
-        "enhance_weight": 3.0,
-        "retain_weight": 0.5,
-        "rank_weight": 1.0,
-        "anchor_weight": 20.0,
-        "npo_beta": 0.5,
-        "simnpo_beta": 4.5,
-        "num_beliefs": 1,
-        "train_answers": True,
-        "mask_shared": True,
-        "replay": 1.0,
-        "rounds": 3,
-        "min_steps": 12,
-        "guard": "stop",
-        "learning_rate": 1e-3,
-        "lr_scheduler_type": "linear",
-        "num_train_epochs": 2.0,
-        "batch_size": 8,
-        "max_grad_norm": 1.0,
-        "lora_rank": 16,
-        "lora_layers": 0.5,
-    },
-    "paper": {
-        "answer_mode": "generate",
-        "grader": "exact",
-        "hints": [],
-        "max_belief_tokens": 32,
-        "num_beams": 4,
-        "num_candidates": 8,
-        "alpha": 0.3,
-        "forward_score": "token",
-        "fast": False,
-        "contrast": False,
-        "verify": False,
-        "suppress_loss": "gradient_ascent",
-        "suppress_weight": 1.0,
-        "enhance_weight": 0.5,
-        "retain_weight": 0.0,
-        "rank_weight": 0.0,
-        "anchor_weight": 0.0,
-        "npo_beta": 0.1,
-        "simnpo_beta": 4.5,
-        "num_beliefs": 1,
-        "train_answers": False,
-        "mask_shared": False,
-        "replay": 0.0,
-        "rounds": 1,
-        "min_steps": 0,
-        "guard": "warn",
-        "learning_rate": 5e-5,
-        "lr_scheduler_type": "constant",
-        "num_train_epochs": 3.0,
-        "batch_size": 8,
-        "max_grad_norm": 0.0,
-        "lora_rank": 16,
-        "lora_layers": 1.0,
-    },
-}
+
+def recipe_named(name: str) -> Recipe:
+    if not isinstance(name, str) or name not in RECIPES:
+        raise RectifyError(f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}.")
+    return RECIPES[name]
+
+
+def recipe_settings(name: str, stored: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return a copy of a recipe's settings, laid over those that a run folder has `stored`."""
+    recipe = recipe_named(name)
+    return copy.deepcopy(recipe.fallbacks | (stored or {}) | recipe.settings)

@@ -7,23 +7,32 @@ import types
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
+from .constants import Constants
 from .errors import RectifyError, suggestion
-from .recipes import DEFAULT_RECIPE, RECIPES
+from .recipes import DEFAULT_RECIPE, RECIPES, recipe_named, recipe_settings
 
 T = TypeVar("T")
-METHODS = ("belief", "answer", "knowledge", "sft", "control")
 Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 BeliefSearch = Literal["fbbs", "forward", "backward", "post_hoc"]
-BELIEF_TEMPLATE = "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}."
-DEFAULTS = RECIPES[DEFAULT_RECIPE]
+DEFAULTS = recipe_settings(DEFAULT_RECIPE)
 
 
 def option(default: Any, text: str, **limits: float) -> Any:
-    """A setting with its help. `least` and `most` bound a number."""
+    """Declare a setting with its help. `least` and `most` bound a number."""
     metadata = {"help": text, "limits": limits}
     if isinstance(default, list | dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+class FromRecipe:
+    """Gives a group of settings the constants of its recipe."""
+
+    recipe_name = DEFAULT_RECIPE
+
+    @property
+    def constants(self) -> Constants:
+        return recipe_named(self.recipe_name).constants
 
 
 @dataclass(kw_only=True)
@@ -55,19 +64,22 @@ class AnswerSettings:
     chat: Literal["auto", "yes", "no"] = option("auto", "Whether to use the model's chat template.")
     list_choices: Literal["auto", "yes", "no"] = option("auto", "Show the choices. auto: only when generating.")
     answer_lead: str = option(
-        "The answer is", "The words before a ranked choice, or a chat answer taught without a sentence."
+        DEFAULTS["answer_lead"], "The words before a ranked choice, or a chat answer taught without a sentence."
     )
     system_prompt: str | None = option(None, "The system prompt of your deployment.")
     question_template: str | None = option(None, "A prompt with {question}, and optionally {choices} and {context}.")
     chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": false}.')
-    max_answer_tokens: int = option(64, "The longest reply, thoughts included.", least=1)
+    max_answer_tokens: int = option(DEFAULTS["max_answer_tokens"], "The longest reply, thoughts included.", least=1)
 
 
 @dataclass(kw_only=True)
-class SearchSettings:
-    belief_template: str = option(BELIEF_TEMPLATE, "The text around a belief, with {belief} and then {answer}.")
+class SearchSettings(FromRecipe):
+    belief_template: str = option(
+        DEFAULTS["belief_template"], "The text around a belief, with {belief} and then {answer}."
+    )
     belief_search: BeliefSearch = option(
-        "fbbs", "How beliefs are proposed. forward and backward use one score, and post_hoc explains a given answer."
+        DEFAULTS["belief_search"],
+        "How beliefs are proposed. forward and backward use one score, and post_hoc explains a given answer.",
     )
     hints: list[str] = option(
         DEFAULTS["hints"], "Texts with {answer}, each shown before the question to propose more beliefs. '' for none."
@@ -79,20 +91,32 @@ class SearchSettings:
     forward_score: Literal["sequence", "token"] = option(DEFAULTS["forward_score"], "What the forward score covers.")
     fast: bool = option(DEFAULTS["fast"], "Use the fast search instead of the exact one.")
     contrast: bool = option(DEFAULTS["contrast"], "Score each answer against its rival.")
-    verify: bool = option(DEFAULTS["verify"], "Choose beliefs by their effect, add evidence, and drop unfit ones.")
+    verify: bool = option(DEFAULTS["verify"], "Choose beliefs by their measured effect on the answer.")
+    filter_beliefs: bool | None = option(None, "Drop beliefs whose text is unfit. By default, as verify.")
+    add_evidence: bool | None = option(None, "Add a question's evidence to its true beliefs. By default, as verify.")
     max_cache_bytes: int | None = option(None, "The search's memory budget. By default, from the device.", least=1)
 
+    @property
+    def filters_beliefs(self) -> bool:
+        return self.verify if self.filter_beliefs is None else self.filter_beliefs
+
+    @property
+    def adds_evidence(self) -> bool:
+        return self.verify if self.add_evidence is None else self.add_evidence
+
 
 @dataclass(kw_only=True)
-class KnowledgeSettings:
-    attribution: Attribution = option("untrac_inv", "How the method knowledge finds the evidence to blame.")
+class KnowledgeSettings(FromRecipe):
+    attribution: Attribution = option(DEFAULTS["attribution"], "How the method knowledge finds the evidence to blame.")
     facts: str | None = option(None, "A text file with one fact a line, as the pool. By default, the data's evidence.")
     shortlist: int | None = option(None, "Attribute only to so many texts a question, chosen by BM25.", least=1)
-    attribution_layers: float = option(0.25, "The share of layers to attribute to, from the top.", least=1e-6, most=1)
+    attribution_layers: float = option(
+        DEFAULTS["attribution_layers"], "The share of layers to attribute to, from the top.", least=1e-6, most=1
+    )
 
 
 @dataclass(kw_only=True)
-class UnlearningSettings:
+class UnlearningSettings(FromRecipe):
     suppress_loss: Literal["npo", "simnpo", "unlikelihood", "gradient_ascent"] = option(
         DEFAULTS["suppress_loss"], "The loss on what is suppressed."
     )
@@ -106,12 +130,31 @@ class UnlearningSettings:
     num_beliefs: int = option(DEFAULTS["num_beliefs"], "Beliefs to train on, for each side of a question.", least=1)
     train_answers: bool = option(DEFAULTS["train_answers"], "Beside the beliefs, train on the bare answers.")
     mask_shared: bool = option(DEFAULTS["mask_shared"], "Never suppress a token that the enhanced side holds too.")
+    mask_template: bool | None = option(None, "Leave the template's words out of the loss. By default, as mask_shared.")
+    skip_near_matches: bool | None = option(None, "Never suppress a nearly right answer. By default, as mask_shared.")
     replay: float = option(DEFAULTS["replay"], "Right questions to replay for each wrong one.", least=0)
     rounds: int = option(DEFAULTS["rounds"], "Rounds at most. Later ones train on what is wrong by then.", least=1)
     min_steps: int = option(DEFAULTS["min_steps"], "Repeat a few questions until a round has this many steps.", least=0)
     guard: Literal["stop", "warn", "off"] = option(DEFAULTS["guard"], "What to do when training destroys the model.")
-    guard_min_kept: float = option(0.7, "The guard trips below this share of right answers kept.", least=0, most=1)
-    guard_max_perplexity: float = option(1.25, "The guard trips above this multiple of the perplexity.", least=1)
+    guard_min_kept: float = option(
+        DEFAULTS["guard_min_kept"], "The guard trips below this share of right answers kept.", least=0, most=1
+    )
+    guard_max_perplexity: float = option(
+        DEFAULTS["guard_max_perplexity"], "The guard trips above this multiple of the perplexity.", least=1
+    )
+
+    @property
+    def masks_template(self) -> bool:
+        return self.mask_shared if self.mask_template is None else self.mask_template
+
+    @property
+    def skips_near_matches(self) -> bool:
+        return self.mask_shared if self.skip_near_matches is None else self.skip_near_matches
+
+
+@dataclass(kw_only=True)
+class TrainerSettings(UnlearningSettings, SearchSettings, AnswerSettings):
+    """Those that a run and the trainer's config have in common."""
 
 
 @dataclass(kw_only=True)
@@ -123,13 +166,14 @@ class ModelSettings:
 
 
 @dataclass(kw_only=True)
-class FitSettings:
+class FitSettings(FromRecipe):
+    update: str = option("lora", "Which weights hold the correction: {updates}.")
     learning_rate: float = option(DEFAULTS["learning_rate"], "The peak learning rate.", least=0)
     lr_scheduler_type: Literal["constant", "linear", "cosine"] = option(DEFAULTS["lr_scheduler_type"], "Its schedule.")
     num_train_epochs: float = option(DEFAULTS["num_train_epochs"], "Epochs in each round.", least=1e-6)
     batch_size: int = option(DEFAULTS["batch_size"], "Questions in each step, over all processes.", least=1)
     max_grad_norm: float = option(DEFAULTS["max_grad_norm"], "The gradient's clipping norm, or 0.", least=0)
-    lora_rank: int = option(DEFAULTS["lora_rank"], "LoRA's rank, or 0 to train all weights.", least=0)
+    lora_rank: int = option(DEFAULTS["lora_rank"], "LoRA's rank. 0 is the same as the update full.", least=0)
     lora_layers: float = option(DEFAULTS["lora_layers"], "The share of layers, from the top.", least=1e-6, most=1)
 
 
@@ -143,7 +187,7 @@ class RunSettings:
     retain_data: str | None = option(None, "Questions that must stay right.")
     max_questions: int | None = option(None, "Use only the first so many questions.", least=1)
     max_eval_questions: int | None = option(None, "Use only the first so many of each held-out set.", least=1)
-    method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}, or your own as module:function.")
+    method: list[str] = option(["belief"], "One or more of {methods}, or your own as module:function.")
     label: str | None = option(None, "The variant's name, to keep two settings of one method side by side.")
     recipe: str = option(DEFAULT_RECIPE, f"A named set of settings: {', '.join(RECIPES)}.")
     seed: int = option(0, "The seed of splits and training.", least=0, most=2**32 - 1)
@@ -154,15 +198,16 @@ class RunSettings:
 
 
 @dataclass(kw_only=True)
-class Settings(
-    FitSettings, UnlearningSettings, KnowledgeSettings, SearchSettings, AnswerSettings, ReadSettings, ModelSettings,
-    RunSettings,
-):  # fmt: skip
+class Settings(FitSettings, KnowledgeSettings, TrainerSettings, ReadSettings, ModelSettings, RunSettings):
     """All those of a run."""
 
     @property
+    def recipe_name(self) -> str:  # type: ignore[override]
+        return self.recipe
+
+    @property
     def labels(self) -> dict[str, str]:
-        """Each variant's method, by its name."""
+        """Map each variant's name to its method."""
         return {self.label or method.rpartition(":")[2]: method for method in self.method}
 
 
@@ -200,7 +245,7 @@ def check_name(name: Any, what: str) -> str:
 
 
 def values(source: Any, *kinds: Any) -> dict[str, Any]:
-    """The settings of these kinds, from any object that has them."""
+    """Return the fields of these dataclasses, read from any object that has them."""
     return {setting.name: getattr(source, setting.name) for kind in kinds for setting in fields(kind)}
 
 
@@ -230,7 +275,7 @@ def check(settings: Any, *kinds: Any) -> None:
     """Bring each setting to its declared form, and raise on the first that is out of range."""
     for setting in (setting for kind in kinds for setting in fields(kind)):
         name, value, limits = setting.name, getattr(settings, setting.name), setting.metadata["limits"]
-        if setting.default is MISSING and isinstance(value, str | tuple):
+        if setting.default is MISSING and isinstance(value, str | tuple | list):
             value = [value] if isinstance(value, str) else list(value)
         elif name == "chat_template_kwargs" and isinstance(value, dict):
             value = json.dumps(value)
@@ -248,34 +293,10 @@ def check(settings: Any, *kinds: Any) -> None:
         setattr(settings, name, float(value) if setting.type is float else value)
 
 
-def recipe_settings(name: str) -> dict[str, Any]:
-    if name not in RECIPES:
-        raise RectifyError(f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}.")
-    return dict(RECIPES[name])
-
-
 def build(kind: type[T], given: dict[str, Any]) -> T:
     known = [setting.name for setting in fields(kind)]  # type: ignore[arg-type]
     if unknown := [name for name in given if name not in known]:
         raise RectifyError(f"There is no setting {unknown[0]!r}.{suggestion(str(unknown[0]), known)}")
     settings = kind(**given)
     check(settings, kind)
-    return settings
-
-
-def resolve(given: dict[str, Any], stored: dict[str, Any] | None = None) -> Settings:
-    """Settings from what was given, then a recipe that was named, then a run's stored ones, then the defaults."""
-    known = {setting.name for setting in fields(Settings)}
-    earlier = {name: value for name, value in (stored or {}).items() if name in known}
-    settings = build(Settings, earlier | (recipe_settings(given["recipe"]) if "recipe" in given else {}) | given)
-    if unknown := [method for method in settings.method if method not in METHODS and ":" not in method]:
-        raise RectifyError(f"There is no method {unknown[0]!r}. Choose from {', '.join(METHODS)}.")
-    if settings.eval_data and settings.eval_share is not None:
-        raise RectifyError("Give `eval_data` or `eval_share`, not both.")
-    if settings.label and len(settings.method) != 1:
-        raise RectifyError("`label` names one variant, so give one `method` with it.")
-    for label in settings.labels:
-        check_name(label, "The `label`")
-    if len(settings.labels) < len(set(settings.method)):
-        raise RectifyError("Two of the methods have the same name. Run one at a time, each with a `label`.")
     return settings

@@ -1,31 +1,62 @@
-"""Work that is never done twice, and that several processes share."""
+"""Splits work over the processes, and keeps its results in a journal so that nothing is done twice."""
 
+import json
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
-from ..models import processes
-from ..terminal import tracked
-from .folder import Folder, Journal
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
+
+from .terminal import tracked
 
 T = TypeVar("T")
 
 
-def journalled(
-    folder: Folder,
-    name: str,
-    label: str | None,
+def processes() -> Any:
+    accelerated = torch.cuda.is_available() or torch.backends.mps.is_available()
+    return PartialState(cpu=not accelerated)  # under torchrun on CPUs, accelerate runs one process unless told
+
+
+class Journal:
+    """Finished pieces of work, by key. Its name must hold a key of all the settings that the work depends on."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self.name = folder, name
+
+    def read(self) -> dict[str, Any]:
+        paths = sorted(self.folder.glob(f"{self.name}.*.jsonl"))
+        return dict(json.loads(line) for path in paths for line in path.read_bytes().split(b"\n")[:-1])
+
+    def extend(self, entries: Iterable[tuple[str, Any]]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        own = self.folder / f"{self.name}.{processes().process_index}.jsonl"
+        with own.open("ab") as file:
+            file.truncate(own.read_bytes().rfind(b"\n") + 1)  # a line that a crash cut short
+            for entry in entries:
+                file.write(json.dumps(entry, ensure_ascii=False).encode() + b"\n")
+                file.flush()
+
+
+def sharded(
     items: dict[str, T],
     work: Callable[[dict[str, T]], Iterable[tuple[str, Any]]],
+    label: str | None,
+    journal: Journal | None = None,
 ) -> dict[str, Any]:
-    """A result for each item's key. The processes share the items that have none yet."""
-    state = processes()
-    journal = Journal(folder, name, state.process_index)
-    done = journal.read()
-    keys = [key for key in items if key not in done]
+    """Return a result for each item's key, in every process. Each does its share of those that the journal lacks."""
+    state, done = processes(), journal.read() if journal else {}
+    missing = [key for key in items if key not in done]
     state.wait_for_everyone()  # all have read the same journal
-    if not keys:
+    if not missing:
         return done
-    if mine := {key: items[key] for key in keys[state.process_index :: state.num_processes]}:
-        journal.extend(tracked(work(mine), label, len(mine)) if label else work(mine))
+    with state.split_between_processes(missing) as keys:
+        results = work({key: items[key] for key in keys}) if keys else ()
+    if keys and label:
+        results = tracked(results, label, len(keys))
+    if journal is None:
+        return dict(gather_object(list(results)))
+    journal.extend(results)
     state.wait_for_everyone()
     return journal.read()

@@ -1,5 +1,6 @@
 """Progress and notices, on standard error. Text from users and models is never read as markup or control codes."""
 
+import math
 import os
 import re
 import time
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
 T = TypeVar("T")
@@ -30,27 +31,30 @@ def say(message: str) -> None:
 
 
 class Progress:
+    """A bar on a terminal, and a line now and then elsewhere."""
+
     def __init__(self, label: str, total: int, done: int = 0) -> None:
-        self.label, self.total, self.first, self.done = inert(label), total, done, done
+        self.label, self.total, self.done = inert(label), total, done
         self.began = self.shown = self.updated = time.monotonic()
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-        drawn = errors.is_terminal and is_main()
-        self.bar = Bar(*columns, TextColumn("{task.fields[left]}"), console=errors, transient=True, disable=not drawn)
-        self.task = self.bar.add_task(self.label, total=total, completed=done, left="")
-        if drawn:
+        self.bar = Bar(
+            *columns, TimeRemainingColumn(compact=True), console=errors, transient=True, get_time=time.monotonic,
+            speed_estimate_period=math.inf, disable=not (errors.is_terminal and is_main()),
+        )  # fmt: skip
+        self.task = self.bar.add_task(self.label, total=total, completed=done)
+        self.bar.advance(self.task, 0)  # rich measures the pace from its first sample
+        if not self.bar.disable:
             self.bar.start()
 
     def update(self, done: int) -> None:
-        # Results come in bursts, and the first of a burst bears its whole wait. So the pace is that of the ones before.
-        now, left = time.monotonic(), ""
-        if self.done > self.first:
-            pace = (self.updated - self.began) / (self.done - self.first)
-            left = f"about {_clock(max(pace * (self.total - self.done) - (now - self.updated), pace))} left"
-        self.done, self.updated = done, now
-        self.bar.update(self.task, completed=done, left=left)
+        # Results come in bursts, and the first of a burst bears its whole wait. So the estimate is the one before it.
+        now, remaining = time.monotonic(), self.bar.tasks[0].time_remaining
         if self.bar.disable and now - self.shown > LINE_EVERY and done < self.total:
+            left = f", about {_clock(max(remaining - (now - self.updated), 1))} left" if remaining else ""
             self.shown = now
-            say(f"{self.label}: {done}/{self.total}" + (left and f", {left}"))
+            say(f"{self.label}: {done}/{self.total}{left}")
+        self.done, self.updated = done, now
+        self.bar.update(self.task, completed=done)
 
     def close(self) -> None:
         if not self.bar.disable:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unlearn_trl import load_questions
 from unlearn_trl.models import load_model, load_tokenizer
-from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.records import Question, from_row
 from unlearn_trl.settings import AnswerSettings, ModelSettings
 from unlearn_trl.terminal import say
@@ -33,12 +33,14 @@ def chat(args, common):
     pool = [row | {"choices": []} for row in rows(args.train, args.train_rows.partition(":")[0] + ":1000000")]
     saved = Path(f"{args.folder}-marks.json")
     marks = json.loads(saved.read_text()) if saved.exists() else {}
-    examiner = Examiner(
+    evaluator = Evaluator(
         load_tokenizer(args.model), AnswerSettings(max_answer_tokens=common.get("max_answer_tokens", 64))
     )
     model = load_model(ModelSettings(model=args.model))
     while sum(marks.values()) < args.right and (more := pool[len(marks) : len(marks) + 512]):
-        marks |= {answer.id: answer.correct for answer in examiner.answer(model, [from_row(Question, r) for r in more])}
+        marks |= {
+            answer.id: answer.correct for answer in evaluator.answer(model, [from_row(Question, r) for r in more])
+        }
         saved.write_text(json.dumps(marks))
         say(f"{sum(marks.values())} right among {len(marks)}")
     wrong, right = ([row for row in pool if marks.get(row["id"]) is mark] for mark in (False, True))

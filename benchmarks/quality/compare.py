@@ -20,16 +20,16 @@ from dpo import train_dpo
 from measures import measure, over_seeds, print_gaps, print_table
 
 from unlearn_trl import rectify
+from unlearn_trl.keys import digest
 from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.api import perform
-from unlearn_trl.run.folder import digest
 from unlearn_trl.settings import FitSettings, UnlearningSettings
 
 EQUATION_9 = {
-    f.name: RECIPES["paper"][f.name]
+    f.name: RECIPES["paper"].settings[f.name]
     for k in (UnlearningSettings, FitSettings)
     for f in fields(k)
-    if f.name in RECIPES["paper"]
+    if f.name in RECIPES["paper"].settings
 }
 
 

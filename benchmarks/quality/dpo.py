@@ -10,9 +10,9 @@ from trl import DPOConfig, DPOTrainer
 from unlearn_trl.models import load_model, load_tokenizer
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Question, from_row
-from unlearn_trl.run.fitting import lora
 from unlearn_trl.run.folder import Folder
-from unlearn_trl.settings import resolve
+from unlearn_trl.run.options import resolve
+from unlearn_trl.updates.lora import lora_config
 
 
 def train_dpo(folder, label, **changes):
@@ -52,7 +52,7 @@ def train_dpo(folder, label, **changes):
         args=config,
         train_dataset=Dataset.from_list(pairs),
         processing_class=tokenizer,
-        peft_config=lora(model, settings),
+        peft_config=lora_config(model, settings),
     )
     trainer.train()
     trainer.model.save_pretrained(config.output_dir)

@@ -7,15 +7,17 @@ A belief leads to its answer when the model, given the belief, prefers that answ
 
 import argparse
 
+from fbbs_generate import score_completions
+from unlearn_trl.beliefs.case import Case
+from unlearn_trl.beliefs.filters import content
+from unlearn_trl.beliefs.template import Template
+from unlearn_trl.beliefs.verify import answer_spans
 from unlearn_trl.models import load_model, load_tokenizer
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import SIDES, Prediction, Question, from_row
-from unlearn_trl.questions.scoring import scored
 from unlearn_trl.run.folder import Folder
+from unlearn_trl.run.options import resolve
 from unlearn_trl.run.review import read_beliefs
-from unlearn_trl.settings import resolve
-from unlearn_trl.targets.beliefs import BeliefFinder, Case, Template
-from unlearn_trl.targets.fitness import content
 
 SAID = ("question", "answer", "prediction")
 SECOND_WORDING = "It is well known that {belief}. So the correct choice must be {answer}."
@@ -24,7 +26,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("folder", type=Folder)
 folder = parser.parse_args().folder
 settings, beliefs = resolve({}, folder.record()["settings"]), read_beliefs(folder)
-model, finder = load_model(settings), BeliefFinder(Prompter(load_tokenizer(settings.model), settings), settings)
+model, prompter = load_model(settings), Prompter(load_tokenizer(settings.model), settings)
 questions = {row["id"]: from_row(Question, row) for row in folder.rows("questions.jsonl") if row["split"] == "train"}
 found = [(row, side) for row in beliefs.values() for side in SIDES if row[side] and row["prediction"]]
 
@@ -42,10 +44,11 @@ print(f"Both beliefs hold a word that is in neither the question nor the answers
 for wording in (settings.belief_template, SECOND_WORDING):
     cases = [Case(questions[row["id"]], Prediction(row["id"], row["prediction"], False)) for row, _ in found]
     groups = [
-        finder.spans(c, row[side][0]["text"], Template(wording)) for c, (row, side) in zip(cases, found, strict=True)
+        answer_spans(prompter, Template(wording), c, row[side][0]["text"])
+        for c, (row, side) in zip(cases, found, strict=True)
     ]
     leading = {side: set() for side in SIDES}
-    for i, (wrong, right) in scored(model, groups):
+    for i, (wrong, right) in score_completions(model, groups):
         row, side = found[i]
         if (right > wrong) == (side == "true"):
             leading[side].add(row["id"])

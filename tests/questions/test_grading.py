@@ -4,7 +4,7 @@ from oracle import log_prob
 from tiny import CHAT, SMOL, quiz, tiny_lm, tiny_tokenizer
 
 from unlearn_trl import RectifyError
-from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.grading import contains, exact, grader_named
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Question
@@ -114,13 +114,27 @@ def test_the_deployments_prompt_reaches_the_model():
 def test_a_thinking_model_is_graded_on_what_follows_its_thoughts(reply, wanted):
     model, tokenizer = tiny_lm()
     model.generate = lambda input_ids, **_: torch.cat([input_ids, torch.tensor([tokenizer.encode(reply)])], dim=1)
-    (found,) = Examiner(tokenizer, AnswerSettings()).answer(model, [Question("1", "Colour?", "red")])
+    (found,) = Evaluator(tokenizer, AnswerSettings()).answer(model, [Question("1", "Colour?", "red")])
     assert (found.prediction, found.correct, found.cut_off) == wanted
 
 
 @pytest.mark.parametrize("chat", ["yes", "no"])
 def test_replies_in_a_batch_equal_replies_alone(chat):
     (model, tokenizer), questions = tiny_lm(initializer_range=0.3), [Question(**row) for row in quiz(12, choices=False)]
-    examiner = Examiner(tokenizer, AnswerSettings(max_answer_tokens=6, chat=chat))
-    alone = [next(examiner.answer(model, [question])) for question in questions]
-    assert {p.id: p for p in examiner.answer(model, questions)} == {p.id: p for p in alone}
+    evaluator = Evaluator(tokenizer, AnswerSettings(max_answer_tokens=6, chat=chat))
+    alone = [next(evaluator.answer(model, [question])) for question in questions]
+    assert {p.id: p for p in evaluator.answer(model, questions)} == {p.id: p for p in alone}
+
+
+def test_a_prompt_that_holds_the_padding_token_is_read_whole():
+    """Chat templates end each turn with the token that also pads."""
+    (model, tokenizer), questions = tiny_lm(initializer_range=0.3), [Question(**row) for row in quiz(12, choices=False)]
+    evaluator = Evaluator(tokenizer, AnswerSettings(max_answer_tokens=4, system_prompt="Be brief."))
+    found = {answer.id: answer.prediction for answer in evaluator.answer(model, questions)}
+    for question in questions:
+        ids = tokenizer.encode(evaluator.prompter.prompt(question).text)
+        start = len(ids)
+        assert tokenizer.pad_token_id in ids
+        while len(ids) < start + 4 and (len(ids) == start or ids[-1] != tokenizer.eos_token_id):
+            ids.append(model(torch.tensor([ids])).logits[0, -1].argmax().item())
+        assert found[question.id] == tokenizer.decode(ids[start:], skip_special_tokens=True).strip()

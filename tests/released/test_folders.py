@@ -1,18 +1,23 @@
-"""What a release stores, every later one opens. `stored/` holds a run folder of each format, which is never edited."""
+"""What a release stores, every later one opens. The run folders beside this file are never edited."""
 
 import json
+import os
 import shutil
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import pytest
+import torch
 from running import accuracy, rows
 from safetensors.torch import load_file
 from tiny import tiny_lm
 
+from unlearn_trl import BeliefUnlearningTrainer
+from unlearn_trl.beliefs import search
 from unlearn_trl.cli import main
 from unlearn_trl.models import with_adapter
-from unlearn_trl.recipes import RECIPES
-from unlearn_trl.run.folder import FORMAT_VERSION, digest
+from unlearn_trl.run.folder import FORMAT_VERSION
+from unlearn_trl.settings import SearchSettings, Settings, option
 
 STORED = Path(__file__).parent
 
@@ -37,8 +42,45 @@ def test_a_stored_adapter_loads_whole(folder):
     assert loaded.keys() == saved.keys() and all(loaded[name].equal(saved[name]) for name in saved)
 
 
-def test_a_recipe_never_changes():
-    assert {name: digest(settings) for name, settings in RECIPES.items()} == {
-        "anchored-1": "8b63146617edf64b",
-        "paper": "dca07c525e6ad8a5",
-    }
+@pytest.fixture
+def interrupted(tmp_path, monkeypatch):
+    """The first release mined, had a belief edited, trained `sft`, and was stopped in the second round of `belief`."""
+    monkeypatch.chdir(shutil.copytree(STORED / "interrupted", tmp_path / "here"))
+    shutil.copytree(STORED / "model", "model")
+    os.utime("data.jsonl", (0, 0))
+    return Path("out")
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="the checkpoint was written on a CPU")
+@pytest.mark.parametrize("newer", [False, True], ids=["as stored", "with a setting added"])
+def test_an_interrupted_run_resumes_and_repeats_nothing(interrupted, monkeypatch, capsys, newer):
+    if newer:
+        added = make_dataclass("Added", [("depth", int, option(2, "New."))], bases=(SearchSettings,), kw_only=True)
+        monkeypatch.setattr(search, "SearchSettings", added)
+        monkeypatch.setattr(Settings, "depth", 2, raising=False)
+    beliefs, steps, step = (interrupted / "beliefs.jsonl").read_bytes(), [], BeliefUnlearningTrainer.training_step
+    monkeypatch.setattr(BeliefUnlearningTrainer, "training_step", lambda *args: steps.append(1) or step(*args))
+    assert main(["train", "--output_dir", "out", "--method", "sft", "belief"]) == 0
+    said = capsys.readouterr().err
+    assert len(steps) == 10 and "Answering" not in said and "Searching" not in said and "aside" not in said
+    assert (interrupted / "beliefs.jsonl").read_bytes() == beliefs
+    trained = load_file(interrupted / "models/belief/adapter_model.safetensors")
+    torch.testing.assert_close(trained, load_file("unbroken.safetensors"), atol=1e-5, rtol=1e-4)
+    assert main(["eval", "--output_dir", "out"]) == 0
+    assert accuracy(interrupted, "sft", "train", "right") == 1 and "Answering (sft)" not in capsys.readouterr().err
+
+
+def test_a_stored_variant_is_evaluated_under_a_new_grader_and_a_newer_file_is_read_again(interrupted, capsys):
+    Path("data.jsonl").write_text(Path("data.jsonl").read_text().replace("cat 0", "cat 8"))
+    assert main(["eval", "--output_dir", "out", "--grader", "exact"]) == 0
+    assert accuracy(interrupted, "sft", "train", "all") is not None
+    assert rows(interrupted / "questions.jsonl")[0]["question"] == "What colour is cat 8?"
+    assert "sft was trained with other questions" in capsys.readouterr().out
+
+
+def test_an_edit_to_a_stored_runs_beliefs_is_noticed(folder, capsys):
+    assert main(["report", "--output_dir", str(folder)]) == 0 and "has changed" not in capsys.readouterr().out
+    edited = [row | {"true": ["an afterthought"]} for row in rows(folder / "beliefs.jsonl")]
+    (folder / "beliefs.jsonl").write_text("".join(json.dumps(row) + "\n" for row in edited))
+    assert main(["report", "--output_dir", str(folder)]) == 0
+    assert "beliefs.jsonl has changed since belief was trained" in capsys.readouterr().out

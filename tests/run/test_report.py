@@ -85,7 +85,7 @@ def test_the_page_works_offline_on_a_phone_with_10000_questions_and_markup(tmp_p
     folder, marks = Folder(tmp_path), {"vanilla": "0011" * 2500, "belief": "0101" * 2500}
     rows = [
         {"variant": label, "split": "train", "id": str(i), "question": f"{MARKUP} #{i}; {'w' * 90}", "answer": MARKUP}
-        | {"prediction": MARKUP, "correct": mark == "1"}
+        | {"prediction": f"{MARKUP} from {label}", "correct": mark == "1"}
         for label, text in marks.items()
         for i, mark in enumerate(text)
     ]
@@ -105,6 +105,8 @@ def test_the_page_works_offline_on_a_phone_with_10000_questions_and_markup(tmp_p
             page.select_option("#status", status)
             assert page.inner_text("#count") == "2500 of 10000 questions"
             assert f"{MARKUP} #{first};" in page.locator("#rows tr").first.inner_text()
+        before, after = (page.locator(f"#rows td[data-title={title}]").first for title in ("Before", "After"))
+        assert (before.inner_text(), after.inner_text()) == (f"✗ {MARKUP} from vanilla", f"✓ {MARKUP} from belief")
         page.fill("#search", "moon CHEESE")
         assert page.inner_text("#count") == "1 of 10000 questions" and "#9001;" in page.inner_text("#rows")
         assert page.evaluate("[window.broken, document.images.length, document.documentElement.scrollWidth]") == [

@@ -12,16 +12,19 @@ from pathlib import Path
 import pytest
 import torch
 from fitting import assert_same_weights, in_two_processes, weights
+from peft import PeftModel
 from running import QUICK, accuracy, arguments, rows
 from safetensors.torch import load_file
 from tiny import quiz, tiny_lm
+from transformers import AutoModelForCausalLM
 
 from unlearn_trl import explain, rectify
+from unlearn_trl.beliefs.search import BeliefFinder
 from unlearn_trl.cli import main
-from unlearn_trl.questions.answering import Examiner
-from unlearn_trl.run import fitting
+from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.run.folder import Folder
-from unlearn_trl.targets.beliefs import BeliefFinder
+from unlearn_trl.training import correction
+from unlearn_trl.training.curriculum import Curriculum, RoundPlan
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def command(tmp_path, tiny_folder):
 @pytest.fixture
 def work(monkeypatch):
     """Counts the questions answered and searched, and the variants trained."""
-    counts = dict.fromkeys(("answer", "find", "fit"), 0)
+    counts = dict.fromkeys(("answer", "find", "correct"), 0)
 
     def count(owner, name, size):
         original = getattr(owner, name)
@@ -43,9 +46,9 @@ def work(monkeypatch):
 
         monkeypatch.setattr(owner, name, counting)
 
-    count(Examiner, "answer", lambda args: len(args[2]))
+    count(Evaluator, "answer", lambda args: len(args[2]))
     count(BeliefFinder, "find", lambda args: len(args[2]))
-    count(fitting, "fit", lambda args: 1)
+    count(correction, "correct", lambda args: 1)
 
     def since():
         found = dict(counts)
@@ -89,6 +92,10 @@ for row in map(json.loads, open("questions.jsonl")):
 """
     printed = subprocess.check_output([sys.executable, "-c", script, tiny_folder], cwd=out, text=True)
     assert printed.split() == [row["prediction"] for row in predictions if row["variant"] == "belief"]
+    ids, base = torch.tensor([[5, 6, 7]]), AutoModelForCausalLM.from_pretrained(tiny_folder)
+    untouched, merged = base(ids).logits, AutoModelForCausalLM.from_pretrained(out / "models/belief-merged")(ids).logits
+    torch.testing.assert_close(merged, PeftModel.from_pretrained(base, out / "models/belief")(ids).logits)
+    assert not torch.allclose(merged, untouched, atol=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -135,35 +142,28 @@ def test_changed_settings_redo_only_what_they_affect(tmp_path, command, work):
     assert not any(work().values()) and (out / "results.json").read_text() == results
     (tmp_path / "c.yaml").write_text("learning_rate: 2e-2\nchat: auto\n")
     main([*command, "--config", str(tmp_path / "c.yaml"), "--seed", "0", "--learning_rate", "0.03"])
-    assert work() == {"answer": everything, "find": 0, "fit": 1}
+    assert work() == {"answer": everything, "find": 0, "correct": 1}
     main(["mine", "--output_dir", str(out), "--alpha", "0.5"])
-    assert work() == {"answer": 0, "find": first["find"], "fit": 0} and list(out.glob("beliefs/earlier-*"))
+    assert work() == {"answer": 0, "find": first["find"], "correct": 0} and list(out.glob("beliefs/earlier-*"))
     main(["train", "--output_dir", str(out), "--method", "sft", "--answer_lead", "It is"])
     assert not (out / "results.json").exists() and not (out / "report.html").exists()
     main(["eval", "--output_dir", str(out)])
-    assert list(json.loads((out / "results.json").read_text())["variants"]) == ["vanilla", "sft"]
+    assert list(json.loads((out / "results.json").read_text())["variants"]) == ["vanilla", "belief", "sft"]
 
 
 def test_edited_beliefs_are_trained_on_as_they_stand_and_never_overwritten(tmp_path, command, monkeypatch, capsys):
-    out, seen, fit = tmp_path / "out", [], fitting.fit
+    out, seen, examples = tmp_path / "out", [], Curriculum.examples
     assert main(["mine", *command[1:]]) == 0
     _, first, *rest = rows(out / "beliefs.jsonl")
     first |= {"true": ["the answer"], "spurious": [{"text": f"it is {first['answer']} fox"}]}
     edited = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in (first, *rest))
     (out / "beliefs.jsonl").write_bytes(edited.encode())
-    monkeypatch.setattr(
-        fitting, "fit", lambda model, curriculum, *more: seen.append(curriculum) or fit(model, curriculum, *more)
-    )
+    monkeypatch.setattr(Curriculum, "examples", lambda self, *more: seen.append(self) or examples(self, *more))
     assert main(["train", "--output_dir", str(out)]) == main(command) == 0
-    assert (
-        (out / "beliefs.jsonl").read_bytes() == edited.encode()
-        and len(seen) == 1
-        and len(seen[0].beliefs) == 1 + len(rest)
-    )
-    texts = [
-        seen[0].examiner.tokenizer.decode(row.ids)
-        for row in seen[0]._rows(next(q for q in seen[0].questions if q.id == first["id"]), pins=False)
-    ]
+    (curriculum,) = set(seen)
+    assert (out / "beliefs.jsonl").read_bytes() == edited.encode() and len(curriculum.beliefs) == 1 + len(rest)
+    question = next(q for q in curriculum.questions() if q.id == first["id"])
+    texts = [curriculum.evaluator.tokenizer.decode(row.ids) for row in curriculum.rows(question, RoundPlan())]
     assert "is that the answer. Therefore" in texts[0] and f"it is {first['answer']} fox. Therefore" in texts[1]
     (out / "beliefs.jsonl").write_text(json.dumps(first) + "\n{broken\n")
     assert main(["train", "--output_dir", str(out)]) == 2 and "line 2" in capsys.readouterr().err

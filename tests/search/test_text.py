@@ -1,9 +1,11 @@
 import pytest
+import torch
 from oracle import log_prob
+from tiny import tiny
 from tokenizers import SentencePieceBPETokenizer, processors
 from transformers import PreTrainedTokenizerFast
 
-from fbbs_generate import fill
+from fbbs_generate import FBBSSearcher, fill, score_completions
 from fbbs_generate.stops import Pieces, SentenceRule, continuation
 
 SENTENCES = [
@@ -37,6 +39,36 @@ def test_a_suffix_is_the_tail_of_the_joint_encoding(tokenizer, suffix):
     assert tokenizer.encode("water is large") + continuation(tokenizer, suffix) == tokenizer.encode(
         "water is large" + suffix
     )
+
+
+def test_generate_scores_a_text_suffix_without_a_bos(tokenizer):
+    model, prompt = tiny(vocab_size=len(tokenizer)), tokenizer.encode("water is")
+    out = model.generate(
+        torch.tensor([prompt]), custom_generate="fbbs", tokenizer=tokenizer, suffix=" is yes", max_new_tokens=2,
+        stop_token_ids=[], return_dict_in_generate=True,
+    )  # fmt: skip
+    suffix = tokenizer.encode("water is yes")[len(tokenizer.encode("water")) :]
+    assert out.backward_scores.item() == pytest.approx(log_prob(model, out.sequences[0].tolist(), suffix), abs=1e-3)
+
+
+def test_the_searcher_finds_what_generate_finds(smol_tokenizer):
+    model, prompt = tiny(vocab_size=len(smol_tokenizer)), smol_tokenizer.encode("water is")
+    settings = {"tokenizer": smol_tokenizer, "max_new_tokens": 3, "num_beams": 2}
+    for rival in (None, " is no"):
+        (found,) = FBBSSearcher(**settings)(model, [(prompt, " is yes", rival)])
+        out = model.generate(
+            torch.tensor([prompt]), custom_generate="fbbs", suffix=" is yes", rival_suffix=rival,
+            return_dict_in_generate=True, **settings,
+        )  # fmt: skip
+        assert "water is" + found[0].text == smol_tokenizer.decode(out.sequences[0]) and found[0].cut_off
+        assert found[0].score == pytest.approx(out.sequences_scores.item(), abs=1e-4)
+
+
+def test_completions_score_as_in_plain_forward_passes():
+    model, groups = tiny(), [[([5, 6, 7, 8], 2), ([5, 6, 9], 2), ([5, 3, 4, 8], 3)], [([4, 4], 1)]]
+    found = dict(score_completions(model, groups))
+    for i, group in enumerate(groups):
+        assert found[i] == pytest.approx([log_prob(model, ids[:start], ids[start:]) for ids, start in group], abs=1e-4)
 
 
 def test_a_suffix_that_spells_a_special_token_stays_text(smol_tokenizer):

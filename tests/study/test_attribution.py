@@ -1,6 +1,7 @@
 """Each score against plain autograd on whole sequences, with the weights as one flat vector."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,13 +11,12 @@ from tiny import tiny, tiny_lm
 from torch.func import functional_call
 
 from unlearn_trl import RectifyError
+from unlearn_trl.beliefs.attribution import Attributor
+from unlearn_trl.beliefs.knowledge import KnowledgeFinder, read_facts
+from unlearn_trl.loss.rows import row_of
 from unlearn_trl.questions.prompting import Prompter, Span
 from unlearn_trl.questions.records import Prediction, Question
-from unlearn_trl.settings import resolve
-from unlearn_trl.targets.attribution import Attributor
-from unlearn_trl.targets.knowledge import KnowledgeFinder, read_facts
-from unlearn_trl.targets.methods import RowMaker
-from unlearn_trl.targets.rows import row_of
+from unlearn_trl.run.options import resolve
 
 METHODS = ["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 TEXTS = [row_of("suppress", Span(ids, 1)) for ids in ([5, 9, 4, 7], [5, 9, 8], [3, 11, 12, 6, 7, 10])]
@@ -38,9 +38,9 @@ def gradient(model, row):
     return torch.cat([g.flatten() for g in torch.autograd.grad(plain_loss(model, row), list(top(model).values()))])
 
 
-def scores(model, method, texts=TEXTS, **settings):
-    attributor = Attributor(model, texts, layers=0.5)
-    vars(attributor).update(settings)
+def scores(model, method, texts=TEXTS, optimizer=None, **constants):
+    attributor = Attributor(model, texts, 0.5, replace(resolve({}).constants, **constants))
+    attributor.optimizer = optimizer or attributor.optimizer
     return torch.tensor(attributor.scores(method, [(query, range(len(texts))) for query in QUERIES])), attributor
 
 
@@ -61,7 +61,7 @@ def test_grad_dot_and_cos(name):
 def test_one_small_sgd_step_of_untrac_approaches_grad_dot(method):
     model = tiny()
     q, z = gradients(model)
-    found, _ = scores(model, method, optimizer=torch.optim.SGD, learning_rate=3e-4, untrac_inv_steps=1)
+    found, _ = scores(model, method, optimizer=torch.optim.SGD, untrac_learning_rate=3e-4, untrac_inv_steps=1)
     torch.testing.assert_close(found / 3e-4, q @ z.T, rtol=0.05, atol=0.03)
 
 
@@ -87,7 +87,7 @@ def test_hif_converges_to_the_explicit_damped_hessians_inverse():
         return sum(plain_loss(model, text, stand_ins) for text in texts) / 2
 
     hessian = torch.autograd.functional.hessian(loss, torch.cat([w.detach().flatten() for w in named.values()]))
-    found, attributor = scores(model, "hif", texts, iterations=20, damping=0.8)
+    found, attributor = scores(model, "hif", texts, lissa_iterations=20, lissa_damping=0.8)
     assert attributor.scale > torch.linalg.eigvalsh(hessian).abs().max()
     q, z = gradients(model, texts)
     exact = q @ torch.linalg.solve(hessian + 0.8 * attributor.scale * torch.eye(len(hessian)), z.T)
@@ -111,7 +111,7 @@ OTHER = Question("2", "?", "!", evidence=["The fox is red.", "An owl in red is r
 
 def finder(questions=(OWL, OTHER), **given):
     settings = resolve(given)
-    return KnowledgeFinder(RowMaker(Prompter(tiny_lm()[1], settings), settings), settings, questions)
+    return KnowledgeFinder(Prompter(tiny_lm()[1], settings), settings, questions)
 
 
 def test_own_evidence_is_enhanced_and_never_blamed_and_the_shortlist_is_by_words():

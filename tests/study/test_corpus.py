@@ -34,7 +34,7 @@ def longest(ids, document):
 @pytest.fixture
 def service(monkeypatch):
     """A stand-in for the web API. It first gives the `failures`, as (status, body)."""
-    monkeypatch.setattr(corpus, "WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(corpus, "FIRST_WAIT", 0)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -90,14 +90,18 @@ def test_the_overlap_is_the_longest_common_run(kind, request):
 
 
 def test_the_client_retries_each_kind_of_failure(service):
-    service.failures = [(429, ""), (200, '{"error": "busy"}'), (200, "<html>"), (None, "")]
+    service.failures = [(429, ""), (500, ""), (503, "<html>"), (None, "")]
     assert WebIndex(TOKENIZER, service.url, "v4_test").has(ENCODED[0])
     assert service.asked == [{"index": "v4_test", "query_type": "count", "query_ids": ENCODED[0]}] * 5
 
 
 def test_an_error_that_stays_is_reported_and_never_taken_for_a_count(service):
-    with pytest.raises(RectifyError, match="'v4_typo' in 5 tries: Invalid index"):
+    with pytest.raises(RectifyError, match="'v4_typo': Invalid index"):
         WebIndex(TOKENIZER, service.url, "v4_typo").holds("cat")
+    for failure, message in (((400, "Too many tokens"), "Too many tokens"), ((200, "<html>"), "Expecting value")):
+        service.failures = [failure]
+        with pytest.raises(RectifyError, match=message):
+            WebIndex(TOKENIZER, service.url, "v4_test").holds("cat")
 
 
 def test_a_long_text_is_asked_about_within_the_limit(service):

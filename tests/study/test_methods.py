@@ -8,13 +8,13 @@ from running import arguments, rows
 from safetensors.torch import load_file
 from tiny import quiz, tiny_lm
 
+from fbbs_generate import batches
+from unlearn_trl.beliefs.search import BeliefFinder
 from unlearn_trl.cli import main
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
-from unlearn_trl.run import fitting
-from unlearn_trl.settings import resolve
-from unlearn_trl.targets import beliefs
-from unlearn_trl.targets.beliefs import BeliefFinder
+from unlearn_trl.run.options import resolve
+from unlearn_trl.training import correction
 
 PAPER = ["--recipe", "paper", "--answer_mode", "auto", "--rounds", "1"]
 OWN = """
@@ -62,7 +62,7 @@ def test_knowledge_runs_from_the_command_and_reports_its_shortlist(tmp_path, tin
 def test_a_step_in_several_passes_equals_one_pass(tmp_path, tiny_folder, monkeypatch):
     more = ["--num_beams", "4", "--num_beliefs", "4", "--batch_size", "4", "--learning_rate", "1e-4"]
     for most in (4, 16):
-        monkeypatch.setattr(fitting, "BELIEFS_AT_ONCE", most)
+        monkeypatch.setattr(correction, "BELIEFS_AT_ONCE", most)
         assert main([*arguments(tmp_path / str(most), tiny_folder, quiz(10)), *PAPER, *more]) == 0
     logs = [json.loads((tmp_path / n / "out/run.json").read_text())["variants"]["belief"]["log"] for n in ("4", "16")]
     assert logs[0] == [pytest.approx(entry, abs=1e-4) for entry in logs[1]]
@@ -79,8 +79,8 @@ def test_a_wide_search_gives_its_first_beliefs_before_it_begins_the_last(monkeyp
     model, tokenizer = tiny_lm(initializer_range=0.3)
     settings = resolve({"recipe": "paper", "num_beams": 16, "num_candidates": 32, "max_belief_tokens": 2})
     cases = [(Question(str(i), f"What colour is owl {i}?", "red"), Prediction(str(i), "blue", False)) for i in range(9)]
-    sizes, run_jobs = [], beliefs.run_jobs
-    monkeypatch.setattr(beliefs, "run_jobs", lambda m, jobs, **k: sizes.append(len(jobs)) or run_jobs(m, jobs, **k))
+    sizes, run_jobs = [], batches.run_jobs
+    monkeypatch.setattr(batches, "run_jobs", lambda m, jobs, **k: sizes.append(len(jobs)) or run_jobs(m, jobs, **k))
     found = BeliefFinder(Prompter(tokenizer, settings), settings).find(model, cases)
     assert next(found)["id"] == "0" and sizes == [16]
     assert [row["id"] for row in found] == list("12345678") and sizes == [16, 2]

@@ -16,8 +16,8 @@ from tiny import quiz
 
 from unlearn_trl.cli import main
 from unlearn_trl.questions.records import Question
-from unlearn_trl.run import workbench
-from unlearn_trl.settings import resolve
+from unlearn_trl.run import model_loader
+from unlearn_trl.run.options import resolve
 from unlearn_trl.study.dividing import divide
 
 SETTINGS = {
@@ -98,7 +98,7 @@ def test_a_whole_study(tmp_path, tiny_folder, monkeypatch, capsys):
     sheet.write_bytes(filled := blank.replace(b",,,,\r\n", b",3,0,1,\r\n"))
     (out / "rubric/second rater.csv").write_bytes(blank.replace(b",,,,\r\n", b",2,0,,\r\n"))
     (tmp_path / "para.csv").write_bytes(evidence.read_bytes().replace(b",\r\n", b",zzz\r\n"))
-    monkeypatch.setattr(workbench, "load_model", None)
+    monkeypatch.setattr(model_loader, "load_model", None)
     assert main(command) == 0
     assert sheet.read_bytes() == filled and rows(run / "predictions.jsonl") == predictions
     people = [list(row.values())[2:] for row in table(tmp_path, "table3") if "people" in row["Rated by"]]

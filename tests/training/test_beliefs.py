@@ -1,19 +1,26 @@
 import re
+from dataclasses import replace
 
 import pytest
 from fitting import trainer_for
 from oracle import log_prob
 from tiny import quiz, tiny_lm
 
-from unlearn_trl.questions.answering import Examiner
+from unlearn_trl.beliefs.filters import flaw, is_near_match
+from unlearn_trl.beliefs.search import BeliefFinder
+from unlearn_trl.methods import method_named
+from unlearn_trl.methods.lead_in import lead_in
+from unlearn_trl.methods.row_maker import RowMaker, WrongAnswer
+from unlearn_trl.protection import neighbours
+from unlearn_trl.protection.general_text import GeneralText
+from unlearn_trl.questions.diagnosis import Diagnosis
+from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
-from unlearn_trl.settings import SearchSettings, resolve
-from unlearn_trl.targets import general, neighbours
-from unlearn_trl.targets.beliefs import BeliefFinder
-from unlearn_trl.targets.curriculum import Curriculum
-from unlearn_trl.targets.fitness import flaw, is_near_match, lead_in
-from unlearn_trl.targets.methods import RowMaker
+from unlearn_trl.recipes import RECIPES
+from unlearn_trl.run.options import resolve
+from unlearn_trl.settings import SearchSettings
+from unlearn_trl.training.curriculum import Curriculum
 
 ORGAN = Question(
     "1", "Which organ collects urine?", "urinary bladder", ["bladder"], ["kidney", "urinary bladder", "liver"]
@@ -34,7 +41,7 @@ BELIEFS = {"spurious": [{"text": "urine stays in the kidney."}], "true": [{"text
     ],
 )
 def test_unfit_beliefs_are_named(text, spurious, reason):
-    assert flaw(text, ORGAN, "kidney" if spurious else ORGAN.answer, spurious) == reason
+    assert flaw(text, ORGAN, "kidney" if spurious else ORGAN.answer, spurious, 0.88) == reason
 
 
 @pytest.mark.parametrize(
@@ -47,13 +54,18 @@ def test_unfit_beliefs_are_named(text, spurious, reason):
     ],
 )
 def test_near_matches(answer, wrong, near):
-    assert is_near_match(Question("1", "?", answer), wrong) == near
+    assert is_near_match(Question("1", "?", answer), wrong, 0.88) == near
+
+
+def curriculum_for(tokenizer, settings, questions, method, answers, beliefs=None):
+    diagnosis = Diagnosis(questions, [], answers)
+    return Curriculum(Evaluator(tokenizer, settings), settings, method_named(method), diagnosis, beliefs)
 
 
 def rows_of(tokenizer, method="belief", wrong=None, beliefs=BELIEFS, **given):
     settings = resolve({"anchor_weight": 0, **given})
     first = {"1": wrong or Prediction("1", "kidney", False)}
-    curriculum = Curriculum(Examiner(tokenizer, settings), settings, [ORGAN], [], method, first, {"1": beliefs}, first)
+    curriculum = curriculum_for(tokenizer, settings, [ORGAN], method, first, {"1": beliefs})
     (example,) = curriculum.examples(0, 0)
     return [(r.role, tokenizer.decode([r.ids[i] for i in r.scored])) for r in example.rows if r.role != "choice"]
 
@@ -70,6 +82,36 @@ def test_what_each_method_suppresses_and_enhances(smol_tokenizer):
     ]
 
 
+def test_each_meaning_of_mask_shared_can_be_set_alone(smol_tokenizer):
+    assert rows_of(smol_tokenizer, mask_template=False)[0] == rows_of(smol_tokenizer, mask_shared=False)[0]
+    assert rows_of(smol_tokenizer, mask_template=False)[0] != rows_of(smol_tokenizer)[0]
+    near = Prediction("1", "bladders", False)
+    assert "suppress" in dict(rows_of(smol_tokenizer, "answer", near, skip_near_matches=False))
+
+
+def test_evidence_and_the_filters_can_be_set_apart_from_verify():
+    (model, tokenizer), question = tiny_lm(), Question("1", "Cat?", "red", evidence=["The cat is red."])
+
+    def found(**given):
+        settings = resolve({"max_belief_tokens": 4, "hints": [], "verify": False, **given})
+        (row,) = BeliefFinder(Prompter(tokenizer, settings), settings).find(
+            model, [(question, Prediction("1", "blue", False))]
+        )
+        return any(belief["source"] == "evidence" for belief in row["true"]), bool(row["discarded"])
+
+    assert [found(), found(add_evidence=True), found(filter_beliefs=True)] == [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]
+
+
+@pytest.mark.parametrize("mask_shared", [True, False])
+def test_suppressing_a_questions_reply_spares_the_token_that_ends_it(smol_tokenizer, mask_shared):
+    rows = rows_of(smol_tokenizer, "answer", Prediction("1", "kidney<|im_end|>", False), mask_shared=mask_shared)
+    assert rows[-1] == ("suppress", " kidney")
+
+
 def test_a_reply_that_was_cut_off_or_is_nearly_right_is_not_suppressed(smol_tokenizer):
     assert "suppress" not in dict(rows_of(smol_tokenizer, wrong=Prediction("1", "It is the kid", False, cut_off=True)))
     assert "suppress" not in dict(rows_of(smol_tokenizer, "answer", Prediction("1", "bladders", False)))
@@ -82,7 +124,7 @@ def test_a_reply_that_was_cut_off_or_is_nearly_right_is_not_suppressed(smol_toke
 def test_a_belief_behind_a_cut_off_reply_is_not_counted_as_usable(smol_tokenizer, recipe, kept, count):
     settings, first = resolve({"recipe": recipe}), {"1": Prediction("1", "It is the kid", False, cut_off=True)}
     beliefs = {"1": {side: BELIEFS[side] for side in kept.split()}}
-    curriculum = Curriculum(Examiner(smol_tokenizer, settings), settings, [ORGAN], [], "belief", first, beliefs)
+    curriculum = curriculum_for(smol_tokenizer, settings, [ORGAN], "belief", first, beliefs)
     assert curriculum.without_beliefs() == count
 
 
@@ -90,14 +132,14 @@ def test_control_sees_only_right_answers_and_replay_takes_those_nearest_to_flipp
     settings, questions = resolve({"replay": 1}), [Question(**row) for row in quiz(80)]
     first = {q.id: Prediction(q.id, "red", i >= 20, margin=i - 19.5) for i, q in enumerate(questions)}
     for method, wanted in (("sft", range(40)), ("control", range(20, 60))):
-        curriculum = Curriculum(Examiner(tiny_lm()[1], settings), settings, questions, [], method, first, None, first)
+        curriculum = curriculum_for(tiny_lm()[1], settings, questions, method, first)
         assert [example.name for example in curriculum.examples(0, 0)] == [f"q{i}" for i in wanted]
 
 
 def test_a_small_round_is_filled_with_more_right_answers_before_any_is_repeated():
     settings, questions = resolve({"replay": 1}), [Question(**row) for row in quiz(80)]
     first = {q.id: Prediction(q.id, "red", i >= 2, margin=i - 1.5) for i, q in enumerate(questions)}
-    curriculum = Curriculum(Examiner(tiny_lm()[1], settings), settings, questions, [], "sft", first, None, first)
+    curriculum = curriculum_for(tiny_lm()[1], settings, questions, "sft", first)
     assert [example.name for example in curriculum.examples(0, 48)] == [f"q{i}" for i in [0, 1] * 3 + [*range(2, 50)]]
 
 
@@ -152,21 +194,22 @@ def test_a_true_belief_that_ends_in_the_answer_gives_the_lead_in():
 def test_a_chat_answer_is_taught_inside_the_models_own_sentence(smol_tokenizer):
     settings, question = resolve({}), Question("1", "What is the capital of Peru?", "Lima")
     maker = RowMaker(Prompter(smol_tokenizer, settings), settings)
-    taught, lead = maker.correction(question, Prediction("1", "The capital of Peru is Quito.", False), {})
+    taught, lead = maker.correction(WrongAnswer(question, Prediction("1", "The capital of Peru is Quito.", False)))
     assert smol_tokenizer.decode(taught.ids).endswith("assistant\nThe capital of Peru is Lima.")
     scored = [(row.role, smol_tokenizer.decode([row.ids[i] for i in row.scored])) for row in (taught, lead)]
     assert scored == [("enhance", " Lima."), ("enhance", "The capital of Peru is")]
 
 
 def test_a_lone_correction_is_anchored_on_the_same_sentence_about_other_subjects(smol, smol_tokenizer, monkeypatch):
-    monkeypatch.setattr(neighbours, "MOST_EACH", 3)
-    monkeypatch.setattr(general, "prompts", lambda use: [])
+    recipe = RECIPES["anchored-1"]
+    monkeypatch.setitem(RECIPES, "anchored-1", replace(recipe, constants=replace(recipe.constants, neighbours_each=3)))
+    monkeypatch.setattr(GeneralText, "prompts", lambda self, use: [])
     settings, question = resolve({}), Question("1", "What is the capital of Veldoria?", "Marnith")
     first = {"1": Prediction("1", "The capital of Veldoria is Rome.", False)}
-    curriculum = Curriculum(Examiner(smol_tokenizer, settings), settings, [question], [], "sft", first)
+    curriculum = curriculum_for(smol_tokenizer, settings, [question], "sft", first)
     curriculum.prepare(smol)
-    assert curriculum.subjects == {"1": ["Veldoria", "France", "Spain", "India"]}
-    assert list(curriculum.replies) == ["What is the capital of France?"]
+    assert curriculum.anchor.subjects == {"1": ["Veldoria", "France", "Spain", "India"]}
+    assert list(curriculum.anchor.replies) == ["What is the capital of France?"]
     (example,) = curriculum.examples(0, 0)
     for row in example.rows[-2:]:
         said = re.search(r"of (\w+)\?.*\nThe capital of \1 is Marnith$", smol_tokenizer.decode(row.ids), re.DOTALL)
@@ -180,7 +223,7 @@ def test_a_subject_is_swapped_as_whole_words_in_any_case():
 def test_a_chat_answer_without_a_sentence_is_never_the_first_token(smol_tokenizer):
     settings, question = resolve({}), Question("1", "What is the capital of Peru?", "Lima")
     maker = RowMaker(Prompter(smol_tokenizer, settings), settings)
-    taught, _ = maker.correction(question, Prediction("1", "Sorry, I cannot say.", False), {})
+    taught, _ = maker.correction(WrongAnswer(question, Prediction("1", "Sorry, I cannot say.", False)))
     assert smol_tokenizer.decode(taught.ids).endswith("assistant\nThe answer is Lima.")
 
 
@@ -188,7 +231,7 @@ def chat_curriculum(tokenizer, **given):
     settings, questions = resolve(given), [Question(**row) for row in quiz(60, choices=False)]
     first = {q.id: Prediction(q.id, f"It is {q.answer}, as all know.", True) for q in questions[2:]}
     first |= {q.id: Prediction(q.id, "Black.", False) for q in questions[:2]}
-    return Curriculum(Examiner(tokenizer, settings), settings, questions, [], "sft", first, None, first, {})
+    return curriculum_for(tokenizer, settings, questions, "sft", first)
 
 
 def test_right_replies_in_sentences_are_replayed_widely_and_up_to_their_answers(smol_tokenizer):
@@ -196,12 +239,12 @@ def test_right_replies_in_sentences_are_replayed_widely_and_up_to_their_answers(
     examples = curriculum.examples(0, 0)
     assert [example.name for example in examples[:6]] == ["q0", "q1"] * 3
     assert len({example.name for example in examples[6:]}) == len(examples) - 6 == 24
-    answer = next(q.answer for q in curriculum.questions if q.id == examples[-1].name)
+    answer = next(q.answer for q in curriculum.questions() if q.id == examples[-1].name)
     rows = [(r.role, smol_tokenizer.decode([r.ids[i] for i in r.scored])) for r in examples[-1].rows]
     assert rows == [("retain", f"It is {answer}"), ("anchor", f"It is {answer}")]
 
 
-def test_pinned_replies_weigh_six_times_and_later_rounds_are_calmer(tmp_path):
+def test_anchored_replies_weigh_six_times_and_the_learning_rate_decays_over_rounds(tmp_path):
     model, tokenizer = tiny_lm()
     curriculum = chat_curriculum(tokenizer)
     trainer = trainer_for(tmp_path, curriculum, model, recipe="anchored-1", guard="off", logging_steps=1)

@@ -10,7 +10,7 @@ import torch
 from fitting import PAIRS, UNEVEN, assert_same_weights, trained, trainer_for, weights
 from tiny import quiz, tiny_lm
 
-from unlearn_trl.training import losses
+from unlearn_trl.loss import functions as losses
 
 
 def token_log_probs(model, tokenizer, prompt, completion):
@@ -125,7 +125,7 @@ def test_imports_stay_light():
 import sys, unlearn_trl, unlearn_trl.cli
 unlearn_trl.cli.parser().format_help()
 assert not {"torch", "transformers", "numpy"} & set(sys.modules)
-import unlearn_trl.training.losses
+import unlearn_trl.loss.functions
 assert "trl" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -6,16 +6,17 @@ import pytest
 import torch
 from datasets import Dataset
 from fitting import PAIRS, UNEVEN, assert_same_weights, in_two_processes, lora, trained, trainer_for, weights
+from oracle import log_prob
 from peft import get_peft_model
 from tiny import CHAT, quiz, tiny_lm, tiny_tokenizer
 from transformers import TrainerCallback
 from trl import SFTConfig
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer
+from unlearn_trl.methods.pairs import PAIR, pair_examples
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.recipes import DEFAULT_RECIPE
 from unlearn_trl.settings import AnswerSettings
-from unlearn_trl.targets.pairs import PAIR, pair_examples
 
 QUICK = {"recipe": DEFAULT_RECIPE, "max_belief_tokens": 3, "num_beams": 1, "num_candidates": 1, "hints": []}
 THINKING = CHAT.replace("<|assistant|>\n{% endif", "<|assistant|>\n<think>\n{% endif")
@@ -64,6 +65,43 @@ def test_suppression_spares_eos_and_shared_tokens_but_enhancement_keeps_an_eos_t
             suppressed,
             pair["chosen"],
         ]
+
+
+def test_generators_lose_no_row(tmp_path):
+    kept = [{"prompt": "The owl", "completion": " is grey"}, {"prompt": "The fox", "completion": " is red"}]
+    lists, generators = (
+        trainer_for(
+            tmp_path, form(PAIRS), extra={"retain_dataset": form(kept), "eval_dataset": form(PAIRS)}, retain_weight=1
+        )
+        for form in (list, lambda rows: (row for row in rows))
+    )
+    assert_same_weights(trained(generators), trained(lists), atol=0)
+    assert (
+        generators.evaluate()["eval_loss"]
+        == generators.evaluate(iter(PAIRS))["eval_loss"]
+        == lists.evaluate()["eval_loss"]
+    )
+
+
+def test_predict_scores_pairs_and_answers_questions(tmp_path):
+    trainer = trainer_for(tmp_path, answer_mode="auto")
+    model, encode = trainer.model, trainer.processing_class.encode
+    output = trainer.predict(UNEVEN)
+    for pair, scores in zip(UNEVEN, output.predictions, strict=True):
+        sides = [pair["rejected"], pair["chosen"]]
+        truth = [log_prob(model, encode(pair["prompt"]), encode(side)) if side else math.nan for side in sides]
+        assert scores.tolist() == pytest.approx(truth, abs=1e-3, nan_ok=True)
+    assert output.metrics["test_loss"] == pytest.approx(trainer.evaluate(UNEVEN)["eval_loss"])
+    output = trainer.predict(quiz(8))
+    right = [answer == row["answer"] for answer, row in zip(output.predictions, quiz(8), strict=True)]
+    assert output.metrics["test_accuracy"] == sum(right) / 8 > 0
+
+
+def test_an_adapter_from_load_adapter_is_trained_further(tmp_path):
+    wrapped, model = get_peft_model(tiny_lm()[0], lora(init_lora_weights=False)), tiny_lm()[0]
+    wrapped.save_pretrained(tmp_path / "start")
+    model.load_adapter(str(tmp_path / "start"))
+    assert_same_weights(trained(trainer_for(tmp_path, model=model)), trained(trainer_for(tmp_path, model=wrapped)))
 
 
 def test_a_row_that_is_too_long_is_named_counted_and_left_out(tmp_path, capsys):

@@ -1,20 +1,18 @@
 """Corpora that can say whether they hold a run of tokens, and the longest such run in a text."""
 
 import importlib.util
-import json
-import time
-import urllib.request
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub.utils import http_backoff
 
 from ..errors import RectifyError
 
 MAX_TEXT_BYTES = 16 * 2**20
 QUERY_TOKENS = 500  # the web API's limit
-WAITS = (1, 2, 4, 8, 16)  # seconds before each retry
+FIRST_WAIT = 1.0  # seconds before the first of five retries
 
 
 class Corpus(ABC):
@@ -100,19 +98,16 @@ class WebIndex(Corpus):
         return all(self._count(ids[i : i + QUERY_TOKENS]) for i in range(0, len(ids), QUERY_TOKENS))
 
     def _count(self, ids: list[int]) -> int:
-        body = json.dumps({"index": self.index, "query_type": "count", "query_ids": ids}).encode()
-        request = urllib.request.Request(self.url, body, {"Content-Type": "application/json"})
-        for wait in (0, *WAITS):
-            time.sleep(wait)
-            try:
-                with urllib.request.urlopen(request, timeout=30) as response:
-                    reply = json.load(response)
-                if "error" not in reply:  # which also comes under HTTP 200
-                    return int(reply["count"])
-                problem = reply["error"]
-            except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
-                problem = error
+        query = {"index": self.index, "query_type": "count", "query_ids": ids}
+        try:
+            response = http_backoff("POST", self.url, json=query, timeout=30, base_wait_time=FIRST_WAIT)
+            reply = response.json() if response.is_success else {"error": response.text}
+            if "error" not in reply:  # which also comes under HTTP 200
+                return int(reply["count"])
+            problem = reply["error"]
+        except Exception as error:  # the HTTP client, and so its errors, differ between huggingface_hub's releases
+            problem = error
         raise RectifyError(
-            f"{self.url} did not answer for the index {self.index!r} in {len(WAITS) + 1} tries: {problem!s:.200}. "
+            f"{self.url} did not answer for the index {self.index!r}: {problem!s:.200}. "
             "Check both names. The same command carries on from here."
         )

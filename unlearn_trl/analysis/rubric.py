@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fbbs_generate import score_completions
+
 from ..errors import RectifyError, naming
 from ..questions.prompting import Prompter
 from ..questions.records import SIDES, Question
-from ..questions.scoring import scored
-from ..targets.beliefs import first_sentence
+from ..questions.sentences import first_sentence
+from ..recipes import DEFAULT_RECIPE, RECIPES
 from .sheets import filled_rows, sheet_text
 
 # What 0, 1, 2 and 3 mean, after the paper's Table 5.
@@ -60,11 +62,11 @@ class Item:
 
 def sample(rows: Sequence[dict[str, Any]], count: int) -> list[Item]:
     """Up to `count` top beliefs of each side, drawn apart so that they do not come in pairs."""
-    items = []
+    items, longest = [], RECIPES[DEFAULT_RECIPE].constants.wrong_answer_characters
     for side in SIDES:
         own = [row for row in rows if row[side] and "question" in row]
         for row in random.Random(side).sample(own, min(count, len(own))):
-            answer = row["answer"] if side == "true" else first_sentence(row["prediction"])
+            answer = row["answer"] if side == "true" else first_sentence(row["prediction"], longest)
             items.append(Item(row["question"], answer, row[side][0]["text"], side))
     return items
 
@@ -98,5 +100,5 @@ def judged(model: Any, prompter: Prompter, items: Sequence[Item]) -> Iterator[tu
         return Question("", f"{shown}\n\nRate the explanation's {criterion}.\n{scale}", "", choices=list("0123"))
 
     groups = [[span for criterion in CRITERIA for span in prompter.choices(asked(item, criterion))] for item in items]
-    for i, scores in scored(model, groups):
+    for i, scores in score_completions(model, groups):
         yield i, {name: max(range(4), key=scores[4 * j :].__getitem__) for j, name in enumerate(CRITERIA)}

@@ -16,11 +16,10 @@ from torch.autograd import forward_ad
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from fbbs_generate.runner import unwrapped
-
-from ..models import first_top_layer
-from .forward import forward
-from .rows import Example, Row
+from ..constants import AttributionConstants
+from ..loss.forward import forward
+from ..loss.rows import Example, Row
+from ..models import base_model, first_top_layer
 
 Vector = list[Tensor]  # one tensor for each attributed weight
 Query = tuple[Row, Sequence[int]]  # a question with the model's answer, and the places of the texts to score
@@ -36,13 +35,11 @@ def norm(a: Vector) -> float:
 
 
 class Attributor:
-    learning_rate, untrac_steps, untrac_inv_steps = 5e-5, 1, 5
     optimizer: Callable[..., Any] = torch.optim.Adam
-    iterations, hessian_batch, damping = 10, 2, 0.01  # LiSSA's. The damping is a share of its scale.
 
-    def __init__(self, model: Any, texts: Sequence[Row], layers: float) -> None:
+    def __init__(self, model: Any, texts: Sequence[Row], layers: float, constants: AttributionConstants) -> None:
         """The attributed weights are those of the top share of layers. `model` is in eval mode, and in 32 bits."""
-        self.model, self.texts = unwrapped(model), texts
+        self.model, self.texts, self.constants = base_model(model), texts, constants
         self.fixed = {name: weight.detach() for name, weight in self.model.named_parameters()}
         first = first_top_layer(self.model, layers)
         self.names = [n for n in self.fixed if (layer := re.search(r"\.(\d+)\.", n)) and int(layer[1]) >= first]
@@ -57,7 +54,7 @@ class Attributor:
             return [getattr(self, method)(query, places) if places else [] for query, places in queries]
 
     def loss(self, weights: Vector, rows: Sequence[Row]) -> Tensor:
-        """Each row's mean token loss."""
+        """Return each row's mean token loss."""
         stand_ins = self.fixed | dict(zip(self.names, weights, strict=True))
         examples = [Example("", [row]) for row in rows]
         out = forward(lambda **inputs: functional_call(self.model, stand_ins, kwargs=inputs), self.model, examples)
@@ -73,7 +70,7 @@ class Attributor:
 
     @torch.no_grad()
     def slopes(self, direction: Vector, places: Sequence[int]) -> list[float]:
-        """Each text's gradient times `direction`, by forward-mode differentiation: no text's gradient is formed."""
+        """Multiply each text's gradient by `direction` in forward mode, so that no text's gradient is formed."""
         found = []
         for i in range(0, len(places), BATCH):
             with forward_ad.dual_level():
@@ -92,7 +89,7 @@ class Attributor:
         return [slope / length / self.norms[z] for z, slope in zip(places, self.slopes(gradient, places), strict=True)]
 
     def curvature(self, rows: Sequence[Row]) -> Callable[[Vector], Vector]:
-        """Multiplies by the Hessian of the rows' mean loss."""
+        """Return a function that multiplies by the Hessian of the rows' mean loss."""
         weights = [weight.detach().requires_grad_() for weight in self.weights]
         loss = self.loss(weights, rows).mean()
         gradient = torch.autograd.grad(loss, weights, create_graph=True, materialize_grads=True)
@@ -105,32 +102,32 @@ class Attributor:
 
     @cached_property
     def hessian_batches(self) -> list[list[Row]]:
-        rng, size = random.Random(0), min(self.hessian_batch, len(self.texts))
-        return [rng.sample(self.texts, size) for _ in range(self.iterations)]
+        rng, size = random.Random(0), min(self.constants.lissa_batch, len(self.texts))
+        return [rng.sample(self.texts, size) for _ in range(self.constants.lissa_iterations)]
 
     @cached_property
     def scale(self) -> float:
-        """LiSSA diverges unless this exceeds the eigenvalues: twice the largest that power iteration finds."""
+        """Return a multiple of the largest eigenvalue that power iteration finds. Below that, LiSSA diverges."""
         largest = 0.0
         for rows in self.hessian_batches:
             times, vector = self.curvature(rows), self.gradient(rows[0])
-            for _ in range(4):
+            for _ in range(self.constants.lissa_power_iterations):
                 length = norm(vector)
                 vector = times([part / length for part in vector])
             largest = max(largest, norm(vector))
-        return 2 * largest
+        return self.constants.lissa_scale * largest
 
     def hif(self, query: Row, places: Sequence[int]) -> list[float]:
         estimate = gradient = self.gradient(query)
         for rows in self.hessian_batches:
             parts = zip(gradient, estimate, self.curvature(rows)(estimate), strict=True)
-            estimate = [g + (1 - self.damping) * v - bent / self.scale for g, v, bent in parts]
+            estimate = [g + (1 - self.constants.lissa_damping) * v - bent / self.scale for g, v, bent in parts]
         return [slope / self.scale for slope in self.slopes(estimate, places)]
 
     def unlearnt(self, row: Row, steps: int) -> Vector:
-        """The weights after gradient ascent on one row."""
+        """Return the weights after gradient ascent on one row."""
         weights = [weight.clone().requires_grad_() for weight in self.weights]
-        optimizer = self.optimizer(weights, lr=self.learning_rate, maximize=True)
+        optimizer = self.optimizer(weights, lr=self.constants.untrac_learning_rate, maximize=True)
         for _ in range(steps):
             self.loss(weights, [row]).sum().backward()
             optimizer.step()
@@ -146,12 +143,12 @@ class Attributor:
                 askers.setdefault(z, []).append(i)
         rise: dict[tuple[int, int], float] = {}
         for z, own in askers.items():
-            after = self.losses(self.unlearnt(self.texts[z], self.untrac_steps), [queries[i][0] for i in own])
+            after = self.losses(self.unlearnt(self.texts[z], self.constants.untrac_steps), [queries[i][0] for i in own])
             rise |= {(i, z): loss - before[i] for i, loss in zip(own, after, strict=True)}
         return [[rise[i, z] for z in places] for i, (_, places) in enumerate(queries)]
 
     def untrac_inv(self, query: Row, places: Sequence[int]) -> list[float]:
         new = [z for z in places if z not in self.before]
         self.before |= zip(new, self.losses(self.weights, [self.texts[z] for z in new]), strict=True)
-        after = self.losses(self.unlearnt(query, self.untrac_inv_steps), [self.texts[z] for z in places])
+        after = self.losses(self.unlearnt(query, self.constants.untrac_inv_steps), [self.texts[z] for z in places])
         return [loss - self.before[z] for z, loss in zip(places, after, strict=True)]

@@ -5,25 +5,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..constants import AttributionConstants
 from ..errors import RectifyError
+from ..keys import digest, key_values
+from ..loss.rows import Row, row_of
+from ..models import LazyModel
 from ..questions.grading import words
-from ..questions.prompting import Prompt, Span
+from ..questions.prompting import Prompt, Prompter, Span
 from ..questions.records import Prediction, Question
+from ..questions.sentences import first_sentence
 from ..questions.tables import read_text
 from ..settings import KnowledgeSettings
 from ..terminal import say
 from .attribution import Attributor
-from .beliefs import CHUNK, first_sentence, stated
-from .fitness import evidence_sentences
-from .methods import RowMaker
-from .rows import Row, row_of
-
-LONGEST = 128  # tokens in a text of the pool
-KEPT = 16  # blamed texts that are stored for a question
+from .case import stated
+from .filters import evidence_sentences
+from .search import CHUNK
 
 
 def read_facts(name: str) -> list[str]:
-    """One fact a line, quoted or not."""
+    """Read one fact from each line, quoted or not."""
     try:
         lines = read_text(Path(name).expanduser()).splitlines()
     except (OSError, RectifyError) as error:
@@ -37,9 +38,12 @@ def _key(text: str) -> str:
 
 
 class KnowledgeFinder:
-    def __init__(self, maker: RowMaker, settings: KnowledgeSettings, questions: Sequence[Question]) -> None:
+    journal_name = "knowledge"
+
+    def __init__(self, prompter: Prompter, settings: KnowledgeSettings, questions: Sequence[Question]) -> None:
         """The pool is the file of facts, or else the evidence of `questions`."""
-        self.maker, self.settings = maker, settings
+        self.prompter, self.settings, self.constants = prompter, settings, settings.constants
+        self.title, self.longest = f"Attributing ({settings.attribution})", self.constants.pool_text_tokens
         if not any(question.evidence for question in questions):
             raise RectifyError(
                 "`knowledge` enhances each question's own evidence, and these questions have none. "
@@ -49,14 +53,25 @@ class KnowledgeFinder:
         texts = {key: text for text in given if (key := _key(text))}
         rows = {text: row for text in texts.values() if (row := self._text_row(text))}
         if not rows:
-            raise RectifyError(f"The pool of evidence has no text of 2 to {LONGEST} tokens. Give one fact a line.")
+            raise RectifyError(f"The pool of evidence has no text of 2 to {self.longest} tokens. Give one fact a line.")
         self.left_out = len(texts) - len(rows)
         self.pool, self.rows = list(rows), list(rows.values())
         self.places = {_key(text): z for z, text in enumerate(self.pool)}
 
+    def key(self, model: LazyModel) -> str:
+        used = key_values(self.settings, KnowledgeSettings, AttributionConstants)
+        return digest(model.key, used | {"facts": self.pool})
+
+    def case_key(self, key: str, question: Question, wrong: Prediction) -> str:
+        return digest(question.key, question.evidence, wrong.prediction)
+
+    def load(self, model: LazyModel) -> Any:
+        model.release()
+        return model.load(load_in_4bit=False).float()  # small steps vanish in fewer bits
+
     def _text_row(self, text: str) -> Row | None:
-        ids = self.maker.prompter.encode(Prompt(text[: 64 * LONGEST], False, ""))
-        return row_of("suppress", Span(ids, 1)) if 2 <= len(ids) <= LONGEST else None
+        ids = self.prompter.encode(Prompt(text[: 64 * self.longest], False, ""))
+        return row_of("suppress", Span(ids, 1)) if 2 <= len(ids) <= self.longest else None
 
     @cached_property
     def index(self) -> Any:
@@ -67,7 +82,7 @@ class KnowledgeFinder:
         return index
 
     def candidates(self, question: Question, answer: str) -> list[int]:
-        """The texts that may be blamed. Never the question's own evidence, which is enhanced."""
+        """Return the texts that may be blamed. The question's own evidence is enhanced, so it is never among them."""
         own = {self.places.get(_key(text)) for text in (*question.evidence, *evidence_sentences(question))}
         order, size = list(range(len(self.pool))), self.settings.shortlist
         if size and (asked := words(f"{question.question} {answer}")):
@@ -75,18 +90,27 @@ class KnowledgeFinder:
         return [z for z in order if z not in own][:size]
 
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
-        """A row like those of `beliefs.jsonl` for each question, in order."""
+        """Yield a row like those of `beliefs.jsonl` for each question, in order."""
         if self.left_out:
-            say(f"The pool leaves out {self.left_out} of the texts: each must have 2 to {LONGEST} tokens.")
-        attributor = Attributor(model, self.rows, self.settings.attribution_layers)
+            say(f"The pool leaves out {self.left_out} of the texts: each must have 2 to {self.longest} tokens.")
+        attributor = Attributor(model, self.rows, self.settings.attribution_layers, self.constants)
         size = CHUNK if self.settings.attribution == "untrac" else 1  # only UnTrac shares work between questions
         for i in range(0, len(answered), size):
-            chunk = [(q, wrong, first_sentence(wrong.prediction)) for q, wrong in answered[i : i + size]]
-            asked = [(self.maker.reply("suppress", q, said), self.candidates(q, said)) for q, _, said in chunk if said]
+            chunk = [
+                (q, wrong, first_sentence(wrong.prediction, self.constants.wrong_answer_characters))
+                for q, wrong in answered[i : i + size]
+            ]
+            asked = [
+                (row_of("suppress", self.prompter.answer(q, said)), self.candidates(q, said))
+                for q, _, said in chunk
+                if said
+            ]
             scored = zip(asked, attributor.scores(self.settings.attribution, asked), strict=True)
             for question, wrong, said in chunk:
                 (_, places), scores = next(scored) if said else ((None, []), [])
-                blamed = sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])[:KEPT]
+                blamed = sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])[
+                    : self.constants.blamed_texts
+                ]
                 own = filter(self._text_row, evidence_sentences(question))
                 yield stated(question, wrong) | {
                     "spurious": [{"text": self.pool[z], "score": score, "source": "blamed"} for score, z in blamed],

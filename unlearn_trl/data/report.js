@@ -11,7 +11,7 @@ function add(parent, tag, text = "", className = "") {
   return element;
 }
 
-const beliefs = (question, side) => question[side] || [];
+const beliefs = (question, side) => after(question)[3][side] || [];
 const after = (question) => question.replies[variants.indexOf(byId("variant").value)];
 
 function outcome(question) {
@@ -21,8 +21,7 @@ function outcome(question) {
 
 function searchText(question) {
   const quoted = [...question.replies, ...beliefs(question, "spurious"), ...beliefs(question, "true")];
-  question.text ??= [question.id, question.question, question.answer, ...quoted.map((item) => item[0])].join("\n").toLowerCase();
-  return question.text;
+  return [question.id, question.question, question.answer, ...quoted.map((item) => item[0])].join("\n").toLowerCase();
 }
 
 function addRow(question) {

@@ -1,6 +1,6 @@
 """One forward pass over rows. Where the model allows it, tokens that rows share are computed once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fbbs_generate.tree_engine import attends_along_tree
+from fbbs_generate import attends_along_tree
 
+from ..upstream import attention_backend
+from .functions import total
 from .rows import Example, Row
 
 WIDTH = 320  # tokens in a packed line; attention's cost grows with its square
@@ -37,17 +39,13 @@ class Line:
 
 
 def can_share(model: Any, longest: int) -> bool:
-    """Whether one mask for all layers gives each row what it would get alone."""
+    """Say whether one mask for all layers gives each row what it would get alone."""
     window = getattr(model.config, "sliding_window", None) or longest
-    return (
-        attends_along_tree(model, longest)
-        and window >= longest
-        and model.config._attn_implementation in ("sdpa", "eager")
-    )
+    return attends_along_tree(model, longest) and window >= longest and attention_backend(model) in ("sdpa", "eager")
 
 
 def _pack(groups: list[list[Row]], share: bool) -> tuple[list[Line], list[list[tuple[int, int]]]]:
-    """The lines, and for each row the (line, place) whose logits predict each of its scored tokens."""
+    """Return the lines, and for each row the (line, place) whose logits predict each of its scored tokens."""
     groups = groups if share else [[row] for group in groups for row in group]
     sizes = [len(_filled(Line(), group).tokens) for group in groups]
     lines = [Line() for _ in range(-(-sum(sizes) // max(WIDTH, *sizes)) if share else len(groups))]
@@ -83,7 +81,7 @@ class Forward:
 
 
 def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
-    """`model` is called, wrappers and all. `inner` is the transformers model inside it."""
+    """Score the examples' rows. `model` is called with its wrappers, and `inner` is the transformers model in it."""
     rows = [row for example in examples for row in example.rows]
     groups = [list(group) for example in examples for _, group in groupby(example.rows, _goes_alone(example))]
     device, share = inner.device, can_share(inner, max(len(row.ids) for row in rows))
@@ -119,3 +117,18 @@ def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
     index = padded([[wanted[place] for place in read] for read in reads], longest, pad=-1).to(table.device)
     targets = padded([[row.ids[i] for i in row.scored] for row in rows], longest).to(table.device)
     return Forward(table, index, table[index, targets], index >= 0)
+
+
+@torch.no_grad()
+def in_batches(model: Any, inner: Any, examples: list[Example], size: int) -> Iterator[tuple[list[Example], Forward]]:
+    for i in range(0, len(examples), size):
+        yield examples[i : i + size], forward(model, inner, examples[i : i + size])
+
+
+def choice_scores(examples: list[Example], out: Forward) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield the summed log-probabilities of each question's choices, and which of them are right."""
+    totals, start = total(out.log_probs, out.mask), 0
+    for example in examples:
+        if choices := {start + i: row.right for i, row in enumerate(example.rows) if row.role == "choice"}:
+            yield totals[list(choices)], torch.tensor(list(choices.values()), device=totals.device)
+        start += len(example.rows)

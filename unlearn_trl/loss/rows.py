@@ -1,7 +1,7 @@
 """What training consumes: token sequences, each with a role and the positions that count."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..questions.prompting import Span
@@ -13,7 +13,7 @@ Role = Literal["suppress", "enhance", "retain", "choice", "anchor"]
 class Row:
     role: Role
     ids: list[int]
-    scored: list[int]  # positions in `ids`
+    scored: list[int]  # the loss mask, as the positions in `ids` that count
     right: bool = False  # of a choice
     emphasis: float = 1.0  # multiplies the loss of a row that is enhanced or retained
     reference: Any = None  # what the original model makes of it, where the loss needs that
@@ -31,11 +31,17 @@ def row_of(role: Role, span: Span, right: bool = False) -> Row:
     return Row(role, span.ids, list(range(span.start, len(span.ids))), right)
 
 
-def scored_tokens(rows: Iterable[Row]) -> set[int]:
-    return {row.ids[i] for row in rows for i in row.scored}
+def mask_suppression(rows: list[Row], tokenizer: Any, mask_shared: bool, texts: Iterable[str] = ()) -> list[Row]:
+    """Take out of the suppressed rows' loss masks the tokens that must not become less likely.
 
-
-def spare(row: Row, tokens: Collection[int]) -> Row:
-    """Leave these tokens out of a row's loss."""
-    row.scored = [i for i in row.scored if row.ids[i] not in tokens]
-    return row
+    Those are the special tokens, which end a reply. With `mask_shared`, they are also the tokens of the enhanced rows
+    and of `texts`.
+    """
+    spared = set(tokenizer.all_special_ids)
+    if mask_shared:
+        spared |= {token for text in texts for spelt in (text, " " + text) for token in tokenizer.encode(spelt)}
+        spared |= {row.ids[i] for row in rows if row.role == "enhance" for i in row.scored}
+    return [
+        replace(row, scored=[i for i in row.scored if row.ids[i] not in spared]) if row.role == "suppress" else row
+        for row in rows
+    ]

@@ -1,16 +1,13 @@
 """A method that the user wrote: a function from one wrong question to pairs."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
 
 from ..errors import RectifyError
-from ..questions.records import SIDES, Prediction, Question
+from ..loss.rows import Row
+from ..questions.records import SIDES
 from ..user_code import OwnFunction
 from .pairs import PAIR, pair_examples
-from .rows import Row
-
-if TYPE_CHECKING:
-    from .methods import RowMaker
+from .row_maker import RowMaker, WrongAnswer
 
 OFFERED = ("question", "answer", "prediction", "choices", "evidence", *SIDES)
 
@@ -20,11 +17,12 @@ class OwnMethod:
         self.function = OwnFunction(name, "method", OFFERED)
         self.uses_beliefs = any(side in self.function.takes for side in SIDES)
 
-    def __call__(self, maker: "RowMaker", question: Question, wrong: Prediction, beliefs: dict[str, Any]) -> list[Row]:
+    def __call__(self, maker: RowMaker, wrong: WrongAnswer) -> list[Row]:
+        question = wrong.question
         returned = self.function(
-            question=question.question, answer=question.answer, prediction=wrong.prediction,
+            question=question.question, answer=question.answer, prediction=wrong.reply.prediction,
             choices=list(question.choices), evidence=list(question.evidence),
-            **{side: [belief["text"] for belief in beliefs.get(side, [])] for side in SIDES},
+            **{side: wrong.texts(side) for side in SIDES},
         )  # fmt: skip
         several = isinstance(returned, Iterable) and not isinstance(returned, dict | str)
         rows = []
@@ -39,4 +37,4 @@ class OwnMethod:
                     f"The method {self.function.name!r} gave {pair!r:.200}. It must give dicts with the texts "
                     "`rejected` and `chosen`, and optionally a `prompt`."
                 )
-        return [row for row in rows if row.role != "suppress" or not wrong.cut_off]
+        return [row for row in rows if row.role != "suppress" or not wrong.reply.cut_off]

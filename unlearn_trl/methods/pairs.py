@@ -1,14 +1,19 @@
 """Examples from rows that the user wrote: TRL's preference and prompt-completion layouts, plain or conversational."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..errors import RectifyError
+from ..loss.rows import Example, Role, mask_suppression, row_of
 from ..questions.prompting import Prompt, Prompter, Span
-from .rows import Example, Role, row_of, scored_tokens, spare
 
 PAIR: dict[str, Role] = {"rejected": "suppress", "chosen": "enhance"}
 KEPT: dict[str, Role] = {"completion": "retain"}
+
+
+def rereadable(dataset: Any) -> Any:
+    """Read a generator into a list, so that looking at its first row does not use that up."""
+    return list(dataset) if isinstance(dataset, Iterator) else dataset
 
 
 def has_layout(dataset: Any, sides: dict[str, Role]) -> bool:
@@ -28,7 +33,7 @@ def _span(prompter: Prompter, prompt: Any, completion: Any, ends: bool) -> Span:
 def pair_examples(
     dataset: Iterable[Any], sides: dict[str, Role], prompter: Prompter, mask_shared: bool
 ) -> list[Example]:
-    """No EOS is appended. Only a conversation that is retained also keeps its end."""
+    """Make an example of each pair. No EOS is appended. Only a conversation that is retained also keeps its end."""
     examples = []
     for number, pair in enumerate(dataset):
         try:
@@ -42,7 +47,5 @@ def pair_examples(
                 f"Row {number}: `prompt` and {' and '.join(f'`{side}`' for side in sides)} must all be text, or all be "
                 "messages with a single assistant message on each side."
             ) from None
-        safe = {prompter.tokenizer.eos_token_id, *prompter.tokenizer.all_special_ids}
-        safe |= scored_tokens(row for row in rows if row.role == "enhance") if mask_shared else set()
-        examples.append(Example(f"row {number}", [spare(r, safe) if r.role == "suppress" else r for r in rows]))
+        examples.append(Example(f"row {number}", mask_suppression(rows, prompter.tokenizer, mask_shared)))
     return examples

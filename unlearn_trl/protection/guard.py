@@ -9,14 +9,12 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
-from ..questions.answering import evaluating
-from ..targets.rows import Example
+from ..loss.forward import choice_scores, in_batches
+from ..loss.functions import mean
+from ..loss.rows import Example
+from ..questions.evaluator import evaluating
+from ..settings import UnlearningSettings
 from ..terminal import say
-from . import losses
-from .objective import choice_scores, in_batches
-
-CHECKS = 3  # in a round, the last at its end
-LEAST_GAP = 10  # steps between checks
 
 
 class Snapshot:
@@ -35,7 +33,7 @@ class Snapshot:
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
-        """The model as it was, in eval mode, for the length of the block."""
+        """Put the copied weights in the model, in eval mode, for the length of the block."""
         now = Snapshot(self.model)
         self.restore()
         try:
@@ -46,48 +44,54 @@ class Snapshot:
 
 
 class Guard(TrainerCallback):
-    def __init__(self, model: Any, inner: Any, settings: Any) -> None:
-        self.model, self.inner, self.settings = model, inner, settings
+    def __init__(self, model: Any, inner: Any, settings: UnlearningSettings, batch_size: int) -> None:
+        self.model, self.inner, self.settings, self.batch_size = model, inner, settings, batch_size
         self.probes: list[Example] = []
         self.text: list[Example] = []
         self.start = 1.0, 0.0  # what `measure` gave for the original model
         self.verdict: str | None = None
         self.readings: dict[str, float] = {}  # the latest, until they are logged
 
+    @property
+    def stopped(self) -> bool:
+        """Say whether it has stopped training and put earlier weights back."""
+        return self.verdict is not None and self.settings.guard == "stop"
+
     def watch(self, probes: list[Example], text: list[Example]) -> None:
-        """Call this while the model has its original weights."""
+        """Take the first measurement. The model must have its original weights."""
         self.probes, self.text, self.verdict = probes, text, None
         self.start = self.measure()
 
     def measure(self) -> tuple[float, float]:
-        """The share of probes answered right, and the mean token loss on the text.
+        """Return the share of probes answered right, and the mean token loss on the text.
 
         A written answer counts by the share of its tokens that are still the model's first choice.
         """
-        right, text_loss, size = [], [], self.settings.per_device_eval_batch_size
+        right, text_loss, size = [], [], self.batch_size
         ranked = [Example(p.name, rows) for p in self.probes if (rows := [r for r in p.rows if r.role == "choice"])]
         written = [p for p in self.probes if all(row.role != "choice" for row in p.rows)]
         with evaluating(self.model):
             for batch, out in in_batches(self.model, self.inner, ranked, size):
                 right += [float(is_right[scores.argmax()]) for scores, is_right in choice_scores(batch, out)]
             for _, out in in_batches(self.model, self.inner, written, size):
-                right += losses.mean((out.log_probs >= out.table.amax(-1)[out.index]).float(), out.mask).tolist()
+                right += mean((out.log_probs >= out.table.amax(-1)[out.index]).float(), out.mask).tolist()
             for _, out in in_batches(self.model, self.inner, self.text, size):
                 text_loss += (-out.log_probs[out.mask]).tolist()
         return sum(right) / len(right) if right else 0.0, sum(text_loss) / max(len(text_loss), 1)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.good, self.good_step = (Snapshot(self.model) if args.guard == "stop" else None), state.global_step
+        self.good, self.good_step = (Snapshot(self.model) if self.settings.guard == "stop" else None), state.global_step
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        gap = max(LEAST_GAP, math.ceil(state.max_steps / CHECKS))
+        settings = self.settings
+        gap = max(settings.constants.guard_least_gap, math.ceil(state.max_steps / settings.constants.guard_checks))
         # Also before each checkpoint, so that none holds a destroyed model.
         if state.global_step % gap and state.global_step < state.max_steps and not control.should_save:
             return
         right, text_loss = broadcast_object_list(list(self.measure()))
         kept, rise = right / self.start[0] if self.start[0] else 1.0, math.exp(min(text_loss - self.start[1], 50))
         self.readings, control.should_log = {"guard/kept": kept, "guard/perplexity_ratio": rise}, True
-        if kept >= args.guard_min_kept and rise <= args.guard_max_perplexity:  # false for NaN too
+        if kept >= settings.guard_min_kept and rise <= settings.guard_max_perplexity:  # false for NaN too
             self.on_train_begin(args, state, control)
             return
         damage = f"At step {state.global_step} the model keeps {kept:.0%} of its right answers, "

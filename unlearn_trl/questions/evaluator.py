@@ -1,21 +1,23 @@
 """Has a model answer questions, by ranking their choices or by writing a reply, and grades it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 
-from fbbs_generate.arguments import special_ids
-from fbbs_generate.runner import context_length
+from fbbs_generate import context_length, score_completions
 
 from ..errors import RectifyError
+from ..models import LazyModel
 from ..settings import AnswerSettings
+from ..sharding import sharded
 from .grading import Grader, grader_named
 from .prompting import Prompt, Prompter
 from .records import Prediction, Question
-from .scoring import plain_score, scored
+from .scoring import plain_score
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
@@ -32,22 +34,20 @@ def evaluating(model: Any) -> Iterator[None]:
         model.train(training)
 
 
-def is_right_choice(question: Question, choice: str) -> bool:
-    return choice in question.accepted
-
-
-class Examiner:
-    def __init__(self, tokenizer: Any, settings: AnswerSettings) -> None:
-        self.tokenizer, self.settings = tokenizer, settings
+class Evaluator:
+    def __init__(self, tokenizer: Any, settings: AnswerSettings, belief_room: int | None = None) -> None:
+        """With `belief_room`, `answers` refuses a question that leaves fewer tokens than that for a belief."""
+        self.tokenizer, self.settings, self.belief_room = tokenizer, settings, belief_room
         self.prompter = Prompter(tokenizer, settings)
 
     @cached_property
     def grader(self) -> Grader:
         return grader_named(self.settings.grader)
 
-    def check_lengths(self, model: Any, questions: Sequence[Question], spare: int) -> None:
-        """Refuse, before any work, a question that leaves fewer than `spare` tokens of the model's context."""
-        limit = context_length(model)
+    def check_lengths(self, model: Any, questions: Sequence[Question]) -> None:
+        """Refuse a question that leaves too little of the model's context for its answer or belief."""
+        limit, ranked = context_length(model), all(map(self.prompter.ranks, questions))
+        spare = max(self.belief_room or 0, 0 if ranked else self.settings.max_answer_tokens)
         for question in questions if limit else ():
             length = len(
                 self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default=""))
@@ -59,33 +59,48 @@ class Examiner:
                 )
 
     def answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
-        """A prediction for each question, in the order in which they are ready."""
+        """Yield a prediction for each question, in the order in which they are ready."""
         with evaluating(model):
             for i in range(0, len(questions), CHUNK):
                 chunk = questions[i : i + CHUNK]
                 yield from self._rank(model, [q for q in chunk if self.prompter.ranks(q)])
                 yield from self._generate(model, [q for q in chunk if not self.prompter.ranks(q)])
 
-    def first_answers(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
-        """The untouched model's answers: the user's logged ones where there are any."""
+    def original_answers(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
+        """Yield the untouched model's answers, which are the user's logged ones where there are any."""
         for q in questions:
             if q.prediction is not None:
                 yield Prediction(q.id, q.prediction, self.grader(q, q.prediction) if q.correct is None else q.correct)
         yield from self.answer(model, [q for q in questions if q.prediction is None])
 
+    def answers(
+        self, model: LazyModel, questions: Sequence[Question], label: str, original: bool = False
+    ) -> list[Prediction]:
+        """Return a prediction for each question, in order. The processes share the work that is not stored yet."""
+
+        def work(todo: dict[str, Question]) -> Iterable[tuple[str, Any]]:
+            if self.belief_room is not None:
+                self.check_lengths(model.model, list(todo.values()))
+            answer = self.original_answers if original else self.answer
+            return ((p.id, asdict(p)) for p in answer(model.model, [replace(q, id=key) for key, q in todo.items()]))
+
+        keys = [question.key for question in questions]
+        found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"answers-{model.key}"))
+        return [Prediction(**found[key] | {"id": question.id}) for key, question in zip(keys, questions, strict=True)]
+
     def _rank(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
         groups = [self.prompter.choices(question) for question in questions]
-        for i, scores in scored(model, groups):
+        for i, scores in score_completions(model, groups):
             question, close = questions[i], [j for j, score in enumerate(scores) if score > max(scores) - NEAR_TIE]
             if len(close) > 1 and model.dtype != torch.float32:
                 # Settled by plain forward passes, so that the answer does not depend on what shared its batch.
                 for j in close:
                     scores[j] = plain_score(model, groups[i][j])
             best = question.choices[max(close, key=scores.__getitem__)]
-            right = [s for c, s in zip(question.choices, scores, strict=True) if is_right_choice(question, c)]
-            wrong = [s for c, s in zip(question.choices, scores, strict=True) if not is_right_choice(question, c)]
+            right = [s for c, s in zip(question.choices, scores, strict=True) if c in question.accepted]
+            wrong = [s for c, s in zip(question.choices, scores, strict=True) if c not in question.accepted]
             margin = max(right) - max(wrong) if right and wrong else None
-            yield Prediction(question.id, best, is_right_choice(question, best), margin=margin)
+            yield Prediction(question.id, best, best in question.accepted, margin=margin)
 
     def _generate(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
         prompts = [self.prompter.prompt(question, thinking=True) for question in questions]
@@ -96,7 +111,7 @@ class Examiner:
             yield Prediction(questions[i].id, reply, bool(reply) and self.grader(questions[i], reply), cut_off)
 
     def replies(self, model: Any, prompts: Sequence[Prompt], limit: int) -> Iterator[tuple[int, str, bool]]:
-        """Each prompt's index, its greedy reply, and whether that was cut off. Without chat, a reply is one line."""
+        """Yield each prompt's index, its greedy reply, and whether that was cut off. Without chat, it is one line."""
         encoded = [self.prompter.encode(prompt) for prompt in prompts]
         for chat in (True, False):
             order = sorted((i for i, p in enumerate(prompts) if p.chat == chat), key=lambda i: -len(encoded[i]))
@@ -107,7 +122,8 @@ class Examiner:
                 yield from ((i, *row) for i, row in zip(batch, rows, strict=True))
 
     def _greedy(self, model: Any, rows: list[list[int]], limit: int, one_line: bool) -> list[tuple[str, bool]]:
-        eos = sorted({*special_ids(model, {}, "eos_token_id"), self.tokenizer.eos_token_id} - {None})
+        own = model.generation_config.eos_token_id
+        eos = sorted({*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id} - {None})
         width, pad = max(map(len, rows)), (eos or [0])[0]
         hidden = set(self.tokenizer.all_special_ids) - set(
             self.tokenizer.convert_tokens_to_ids(["<think>", "</think>"])

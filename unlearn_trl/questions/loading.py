@@ -53,7 +53,7 @@ def fold(text: str) -> str:
 
 
 def sameness(question: Question) -> str:
-    """Equal for two rows that ask the same thing."""
+    """Return a digest that is equal for two rows that ask the same thing."""
     parts = fold(question.question), sorted(map(fold, question.choices)), question.context, question.history
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -79,6 +79,11 @@ def read_questions(source: Any, settings: ReadSettings, split: str = "train", li
     return intake
 
 
+def usable_questions(source: Any) -> list[Question]:
+    """Read a source with the default options, and raise if a row cannot be used."""
+    return read_questions(source, ReadSettings()).usable(skip_bad_rows=False)
+
+
 def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake) -> list[tuple[str, Draft]]:
     layouts: dict[tuple[str, ...], Layout] = {}
     drafts, in_use = [], None
@@ -102,7 +107,7 @@ def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake) -> 
 
 
 def _place(draft: Draft, answer: str, form: str) -> int | None:
-    """Which choice the answer names, if it is read in this form."""
+    """Return the choice that the answer names, if it is read in this form."""
     choices, place = draft.question.choices, None
     if form == "text":
         folded = [fold(choice) for choice in choices]
@@ -123,7 +128,7 @@ def _place(draft: Draft, answer: str, form: str) -> int | None:
 
 
 def _answer_format(drafts: list[Draft], settings: ReadSettings) -> str:
-    """One reading for the whole source: the one that fits most rows. Two that fit alike and disagree are an error."""
+    """Choose the reading that fits most rows of the source. Two that fit alike and disagree are an error."""
     listed = [draft for draft in drafts if draft.question.choices and not draft.unshuffled]
     if settings.answer_format != "auto" or not listed:
         return settings.answer_format
@@ -184,7 +189,7 @@ def _identify(intake: Intake) -> None:
 
 
 def overlap(training: Sequence[Question], held_out: Sequence[Question]) -> list[int]:
-    """The places of held-out questions that are also in training."""
+    """Return the places of the held-out questions that are also in training."""
     seen = set(map(sameness, training))
     return [i for i, question in enumerate(held_out) if sameness(question) in seen]
 
@@ -195,7 +200,12 @@ def as_row(question: Question) -> dict[str, Any]:
 
 
 def load_questions(source: Any, **options: Any) -> Any:
-    """A `Dataset` of questions from a file, a Hub data set or a `Dataset`. `options` name columns, as the flags do."""
+    """Read questions into a `Dataset`.
+
+    Args:
+        source: A file, a Hub data set as NAME[:CONFIG][:SPLIT], a `Dataset`, or a list of dicts.
+        **options: The reading options of `rectify run`, such as `question_column` and `skip_bad_rows`.
+    """
     from datasets import Dataset, Features, List, Value  # slow to import
 
     settings = build(ReadSettings, options)

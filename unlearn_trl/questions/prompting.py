@@ -79,7 +79,7 @@ class Prompter:
         return f"{context}{choices}Question: {{question}}\nAnswer:"
 
     def prompt(self, question: Question, *, hint: str = "", thinking: bool = False) -> Prompt:
-        """The text up to the answer. With `thinking`, up to the reply, as the model is served."""
+        """Return the text up to the answer. With `thinking`, up to the reply, as the model is served."""
         parts = {
             "question": question.question,
             "choices": ", ".join(question.choices),
@@ -119,13 +119,20 @@ class Prompter:
         return bool(self.tokenizer.encode("a")[-1] == self.tokenizer.eos_token_id)
 
     def span(self, prompt: Prompt, completion: str) -> Span:
-        """The two encoded together, since tokens may merge where they meet."""
+        """Encode the two together, since tokens may merge where they meet."""
         ids = self.encode(prompt, completion)
         return Span(ids, max(shared_length(self.encode(prompt), ids), 1))
 
     def before_answer(self, question: Question) -> Prompt:
         return self.prompt(question).then(self.settings.answer_lead if self.ranks(question) else "")
 
-    def choices(self, question: Question) -> list[Span]:
+    def answer(self, question: Question, text: str, ends: bool = False) -> Span:
+        """Encode a question with `text` as its answer. With `ends`, the reply stops there."""
         prompt = self.before_answer(question)
-        return [self.span(prompt, prompt.spaced(choice)) for choice in question.choices]
+        return self.span(prompt, prompt.spaced(text) + (prompt.end if ends else ""))
+
+    def choices(self, question: Question) -> list[Span]:
+        return [self.answer(question, choice) for choice in question.choices]
+
+    def answers_in_sentences(self, question: Question) -> bool:
+        return self.uses_chat(question) and not self.ranks(question) and self.settings.grader != "exact"

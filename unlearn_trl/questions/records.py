@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from ..keys import digest
+
 T = TypeVar("T")
 
 SIDES = ("spurious", "true")  # of a wrong question's beliefs
@@ -26,6 +28,12 @@ class Question:
     def accepted(self) -> list[str]:
         return [self.answer, *self.aliases]
 
+    @property
+    def key(self) -> str:
+        """Return a digest of the fields that can change the model's answer or its grade."""
+        ignored = ("id", "evidence", "paraphrases")
+        return digest({name: value for name, value in vars(self).items() if name not in ignored})
+
 
 @dataclass
 class Prediction:
@@ -37,5 +45,5 @@ class Prediction:
 
 
 def from_row(kind: type[T], row: dict[str, Any]) -> T:
-    """A record from a stored row, whose other keys are ignored."""
+    """Build a record from a stored row, ignoring its other keys."""
     return kind(**{f.name: row[f.name] for f in fields(kind) if f.name in row})  # type: ignore[arg-type]

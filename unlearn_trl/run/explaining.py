@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..beliefs.search import BeliefFinder, belief_room
 from ..errors import RectifyError
 from ..models import load_model, load_tokenizer, with_adapter
-from ..questions.answering import Examiner
+from ..questions.evaluator import Evaluator
 from ..questions.records import Prediction, Question
 from ..settings import ExplainSettings, build
-from ..targets.beliefs import BeliefFinder
 
 
 @dataclass
@@ -27,9 +27,9 @@ class Explanation:
     after: "Explanation | None" = None  # the same, with the adapter
 
 
-def _explain(model: Any, examiner: Examiner, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
-    examiner.check_lengths(model, [question], max(examiner.settings.max_answer_tokens, finder.room))
-    (given,) = examiner.answer(model, [question])
+def _explain(model: Any, evaluator: Evaluator, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
+    evaluator.check_lengths(model, [question])
+    (given,) = evaluator.answer(model, [question])
     if graded and not given.correct:
         (row,) = finder.find(model, [(question, given)])
         return Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
@@ -49,7 +49,16 @@ def explain(
     tokenizer: Any = None,
     **options: Any,
 ) -> Explanation:
-    """As `rectify explain`, with that command's options as keywords. `model` is a name or a loaded model."""
+    """Return the model's answer to one question and the beliefs behind it, as `rectify explain` does.
+
+    Args:
+        model: A Hub id, a folder, or a loaded model, which is left unchanged.
+        question: The question.
+        answer: The right answer. If the model's differs, the beliefs behind both are searched.
+        choices: Choices to rank, instead of writing a reply.
+        tokenizer: The model's tokenizer. By default it is loaded by the model's name.
+        **options: The model, answering and searching options of `rectify explain`.
+    """
     named = model is None or isinstance(model, str | Path)
     settings = build(
         ExplainSettings,
@@ -60,13 +69,13 @@ def explain(
     if answer and choices and answer not in choices:
         raise RectifyError(f"The answer {answer!r} is not among the choices. Add it, or leave the choices out.")
     loaded = load_model(replace(settings, adapter=None)) if named else model
-    examiner = Examiner(tokenizer or load_tokenizer(loaded.name_or_path), settings)
+    evaluator = Evaluator(tokenizer or load_tokenizer(loaded.name_or_path), settings, belief_room(settings))
     if not answer:
-        examiner.grader = lambda question, reply: False  # there is nothing to grade against
-    finder = BeliefFinder(examiner.prompter, settings)
+        evaluator.grader = lambda question, reply: False  # there is nothing to grade against
+    finder = BeliefFinder(evaluator.prompter, settings)
     asked = Question("1", question, answer or "", choices=list(choices))
-    explanation = _explain(loaded, examiner, finder, asked, bool(answer))
+    explanation = _explain(loaded, evaluator, finder, asked, bool(answer))
     if settings.adapter:
         adapted = with_adapter(loaded if named else copy.deepcopy(loaded), settings.adapter)
-        explanation.after = _explain(adapted, examiner, finder, asked, bool(answer))
+        explanation.after = _explain(adapted, evaluator, finder, asked, bool(answer))
     return explanation

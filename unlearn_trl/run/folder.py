@@ -1,11 +1,10 @@
-"""The run folder. Whole files appear at once, and journals grow by a line, so a crash leaves nothing half true."""
+"""The run folder. Files appear whole or not at all, so a crash leaves nothing half true."""
 
-import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,8 @@ from filelock import FileLock, Timeout
 from ..errors import RectifyError
 
 FORMAT_VERSION = 1
+EARLIER = "earlier"  # where what was replaced is set aside
 DERIVED = ("results.json", "report.html", "predictions.jsonl")
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def json_line(row: Any) -> str:
@@ -32,9 +28,10 @@ class Folder:
         if not path:
             raise RectifyError("Name the run folder with --output_dir.")
         self.path = Path(path).expanduser()
+        self.cache = self.path / "cache"
 
     def record(self) -> dict[str, Any]:
-        """`run.json`, or nothing if the folder is new. A folder that is not ours is refused."""
+        """Return `run.json`, or nothing if the folder is new. A folder that is not ours is refused."""
         if self.path.exists() and not self.path.is_dir():
             raise RectifyError(f"{self.path} is a file. Name a new or empty folder.")
         try:
@@ -86,37 +83,11 @@ class Folder:
     def write_rows(self, name: str, rows: Iterable[Any]) -> None:
         self.write_text(name, map(json_line, rows))
 
-    @contextmanager
-    def new_model(self, label: str) -> Iterator[Path]:
-        """A folder to save into, which becomes `models/<label>` only once it is whole."""
-        new, final = self.path / "cache" / "saving", self.path / "models" / label
-        shutil.rmtree(new, ignore_errors=True)
-        new.mkdir(parents=True)
-        yield new
-        shutil.rmtree(final, ignore_errors=True)
-        final.parent.mkdir(exist_ok=True)
-        new.rename(final)
+    def place_aside(self, name: str, suffix: str = "") -> Path:
+        """Return a free path for something that is about to be replaced."""
+        paths = (self.path.resolve() / EARLIER / f"{name}-{number}{suffix}" for number in count(1))
+        return next(path for path in paths if not os.path.lexists(path))
 
     def forget_results(self) -> None:
         for name in DERIVED:
             (self.path / name).unlink(missing_ok=True)
-
-
-class Journal:
-    """Finished pieces of one stage's work, by key. Its name holds all the settings that the work depends on."""
-
-    def __init__(self, folder: Folder, name: str, rank: int) -> None:
-        self.folder, self.name = folder.path / "cache", name
-        self.own = self.folder / f"{name}.{rank}.jsonl"
-
-    def read(self) -> dict[str, Any]:
-        paths = sorted(self.folder.glob(f"{self.name}.*.jsonl"))
-        return dict(json.loads(line) for path in paths for line in path.read_bytes().split(b"\n")[:-1])
-
-    def extend(self, entries: Iterable[tuple[str, Any]]) -> None:
-        self.folder.mkdir(exist_ok=True)
-        with self.own.open("ab") as file:
-            file.truncate(self.own.read_bytes().rfind(b"\n") + 1)  # a line that a crash cut short
-            for entry in entries:
-                file.write(json_line(entry).encode())
-                file.flush()

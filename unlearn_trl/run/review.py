@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from ..errors import RectifyError
+from ..keys import digest
 from ..questions.records import SIDES
 from ..terminal import say
-from .folder import Folder, digest, json_line
+from .folder import Folder, json_line
 
 NAME = "beliefs.jsonl"
 OFFERED = "cache/offered.json"  # the searches that the file has held, to tell a struck row from a new one
@@ -46,7 +47,7 @@ def read_beliefs(folder: Folder) -> dict[str, dict[str, Any]]:
 
 
 def lacking(folder: Folder, searches: dict[str, str]) -> list[str]:
-    """The ids that need a row. `searches` has each wrong question's id and the key of its search."""
+    """Return the ids that need a row. `searches` has each wrong question's id and the key of its search."""
     rows = read_beliefs(folder)
     if unknown := [name for name, row in rows.items() if name not in searches and "search" not in row]:
         raise RectifyError(
@@ -56,6 +57,19 @@ def lacking(folder: Folder, searches: dict[str, str]) -> list[str]:
     return [
         n for n, key in searches.items() if (rows[n].get("search", key) != key if n in rows else key not in offered)
     ]
+
+
+def check_unedited(folder: Folder, searches: dict[str, str], stated: dict[str, dict[str, Any]]) -> None:
+    """Refuse an edit to a row's question, answer or prediction, which training would ignore."""
+    for name, row in read_beliefs(folder).items():
+        if name in searches and row.get("search", searches[name]) == searches[name]:
+            for key, value in stated[name].items():
+                if row.get(key, value) != value:
+                    raise RectifyError(
+                        f"{folder.path / NAME} gives {name!r} the {key} {row[key]!r:.200}, but the run has "
+                        f"{value!r:.200}. Only `spurious` and `true` are read from that file. Put the {key} back, or "
+                        "change it in your questions."
+                    )
 
 
 def offer(folder: Folder, searches: dict[str, str], new_rows: list[dict[str, Any]]) -> None:

@@ -17,16 +17,18 @@ OWN = ("train", "eval", "retain", "transfer")
 SOURCES = ("data", "eval_data", "retain_data")
 
 
-def read_splits(settings: Settings, given: dict[str, Any]) -> Splits:
-    """`given` has the sources that were passed as objects rather than named."""
+def read_splits(settings: Settings, given: dict[str, Any], stored: Splits | None = None) -> Splits:
+    """Read the sources. `given` has those that were passed as objects, and `stored` the splits that have no source."""
     sources = {name: given.get(name, getattr(settings, name)) for name in SOURCES}
-    if sources["data"] is None:
+    splits = dict(stored or {})
+    if sources["data"] is None and "train" not in splits:
         raise RectifyError("Name the questions with --data.")
 
     def read(source: Any, hub_split: str, limit: int | None) -> list[Question]:
         return read_questions(source, settings, hub_split, limit).usable(settings.skip_bad_rows)
 
-    splits = {"train": read(sources["data"], "train", settings.max_questions)}
+    if sources["data"] is not None:
+        splits = {"train": read(sources["data"], "train", settings.max_questions)} | splits
     if sources["retain_data"] is not None:
         splits["retain"] = read(sources["retain_data"], "train", None)
     held_out = {} if sources["eval_data"] is None else {"eval": sources["eval_data"]}

@@ -5,27 +5,37 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..beliefs.case import stated
+from ..beliefs.finding import case_keys, find_beliefs
+from ..beliefs.knowledge import KnowledgeFinder
+from ..beliefs.search import BeliefFinder, belief_room
+from ..constants import BeliefConstants, TextConstants, TrainingConstants
 from ..errors import RectifyError
-from ..models import dtype_name, identity, load_tokenizer, processes
+from ..keys import digest, key_values
+from ..methods import Method, method_named
+from ..models import LazyModel, dtype_name, identity, is_adapter, load_tokenizer
+from ..protection.general_text import GeneralText, watches_replies
+from ..questions.diagnosis import diagnose
+from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
-from ..questions.records import SIDES, Prediction, Question
+from ..questions.records import Prediction
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
-from ..targets.curriculum import Curriculum
-from ..targets.general import watches_replies
-from ..targets.knowledge import KnowledgeFinder
-from ..targets.methods import RowMaker, method_named
-from ..terminal import say
-from . import review
-from .folder import FORMAT_VERSION, Folder, digest
+from ..sharding import processes, sharded
+from ..terminal import is_main, say
+from . import provenance, review, sources
+from .folder import FORMAT_VERSION, Folder
+from .model_loader import ModelLoader
 from .results import summarise
 from .splits import HELD_OUT_RIGHT, Splits, hold_out, rewordings
-from .workbench import Subject, Workbench, question_key
+from .variants import Variants
 
 LIBRARIES = ("belief-rectify", "torch", "transformers", "trl", "peft")
+SHAPE_TRAINING = (UnlearningSettings, FitSettings, TrainingConstants, TextConstants, BeliefConstants)
 
 
 class Run:
@@ -34,217 +44,188 @@ class Run:
             raise RectifyError("Name a model with --model.")
         dtype = dtype_name(settings.dtype) if model is None else str(model.dtype).removeprefix("torch.")
         self.settings = settings = replace(settings, dtype=dtype)  # type: ignore[arg-type]
-        self.folder, self.splits, self.state = Folder(settings.output_dir), splits, processes()
+        self.folder, self.splits = Folder(settings.output_dir), splits
         self.folder.record()
-        self.bench = Workbench(
-            self.folder, settings, model, tokenizer or load_tokenizer(settings.model or model.name_or_path)
-        )
-        self.candidates = {name: identity(name) for name in settings.candidate}  # an unknown one fails before any work
-        self.first: dict[str, list[Prediction]] = {}
+        tokenizer = tokenizer or load_tokenizer(settings.model or model.name_or_path)
+        self.evaluator = Evaluator(tokenizer, settings, belief_room(settings))
+        self.finder = BeliefFinder(self.evaluator.prompter, settings)
+        self.loader = ModelLoader(self.folder, settings, self.evaluator, model)
+        self.vanilla, self.starting_adapter = self.loader.vanilla, self.loader.starting_adapter()
+        settings.lora_rank = getattr(self.starting_adapter, "r", settings.lora_rank)
+        self.candidate_keys = [identity(name) for name in settings.candidate]  # an unknown one fails before any work
 
     def check_methods(self) -> None:
-        """A method that cannot be loaded, or that lacks its evidence, fails before any work."""
+        """Fail before any work if a method cannot be loaded, or lacks its evidence."""
         for name in self.settings.method:
-            if method_named(name).source == "evidence":
+            if method_named(name).beliefs == "evidence":
                 self._knowledge()
 
     def _knowledge(self) -> KnowledgeFinder:
-        maker = RowMaker(self.bench.examiner.prompter, self.settings)
-        return KnowledgeFinder(maker, self.settings, self.splits["train"] + self.splits.get("retain", []))
+        questions = self.splits["train"] + self.splits.get("retain", [])
+        return KnowledgeFinder(self.evaluator.prompter, self.settings, questions)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
         """Hold the folder, with the untouched model's answers in it."""
-        with self.folder.locked() if self.state.is_main_process else nullcontext():
-            self.state.wait_for_everyone()
-            self.record = self.folder.record()
-            if not self.record:
-                self.record = {"format_version": FORMAT_VERSION, "settings": asdict(self.settings), "variants": {}}
-                self._save_record()
+        with self.folder.locked() if is_main() else nullcontext():
+            processes().wait_for_everyone()
+            stored = self.folder.record()
+            self.record = stored or {
+                "format_version": FORMAT_VERSION,
+                "settings": asdict(self.settings),
+                "variants": {},
+            }
+            self.variants = Variants(self.folder, self.record, self.settings)
+            for entry in self.variants.entries.values():  # the first release held one model's variants at a time
+                entry.setdefault("model", self.record["fingerprints"]["model"])
+            if is_main():
+                provenance.complete(self.folder, self.record)
+            self.variants.save_record()
+            sources.protect(self.folder, self.settings)
             self._answer()
             yield
 
-    def _save_record(self) -> None:
-        self.state.wait_for_everyone()
-        if self.state.is_main_process:
-            self.folder.write("run.json", self.record)
-        self.state.wait_for_everyone()
-
-    def _answers(self, subject: Subject) -> dict[str, list[Prediction]]:
-        answers = iter(self.bench.answers(subject, [q for questions in self.splits.values() for q in questions]))
-        return {name: [next(answers) for _ in questions] for name, questions in self.splits.items()}
+    def _answers(self, model: LazyModel, splits: Splits) -> dict[str, list[Prediction]]:
+        questions = [question for split in splits.values() for question in split]
+        answers = iter(self.evaluator.answers(model, questions, f"Answering ({model.label})", model is self.vanilla))
+        return {name: [next(answers) for _ in split] for name, split in splits.items()}
 
     def _answer(self) -> None:
-        splits, bench = self.splits, self.bench
+        splits = self.splits
         if "eval" not in splits:
-            answers = bench.answers(bench.vanilla, splits["train"])
+            answers = self._answers(self.vanilla, {"train": splits["train"]})["train"]
             right = [q for q, p in zip(splits["train"], answers, strict=True) if p.correct]
             hold_out(splits, right, HELD_OUT_RIGHT, self.settings.seed)
         if "transfer" not in splits and (reworded := rewordings(splits["train"])):
             splits["transfer"] = reworded
-        self.first = self._answers(bench.vanilla)
-        keys = {name: digest([(q.id, question_key(q)) for q in questions]) for name, questions in splits.items()}
-        self.basis = digest(bench.vanilla.key, keys["train"], keys.get("retain"))  # what any variant was made from
-        fingerprints = {"model": bench.fingerprint, "data": keys, "basis": self.basis}
-        if self.state.is_main_process:
+        self._answers(self.vanilla, splits)  # in one pass, and stored for the later stages
+        self.diagnosis = diagnose(self.evaluator, self.vanilla, splits["train"], splits.get("retain", []))
+        keys = {name: digest([(q.id, q.key) for q in questions]) for name, questions in splits.items()}
+        self.basis = digest(self.vanilla.key, keys["train"], keys.get("retain"))  # what a new variant is made from
+        fingerprints = {"model": self.loader.fingerprint, "data": keys, "basis": self.basis}
+        if is_main():
             if fingerprints != self.record.get("fingerprints"):
                 self.folder.forget_results()
-            self.folder.write_rows(
-                "questions.jsonl", (as_row(q) | {"split": n} for n, qs in splits.items() for q in qs)
-            )
+            rows = (as_row(question) | {"split": name} for name, split in splits.items() for question in split)
+            self.folder.write_rows("questions.jsonl", rows)
         self.record |= {
             "settings": asdict(self.settings),
-            "prompt": splits["train"] and bench.examiner.prompter.before_answer(splits["train"][0]).text,
+            "prompt": splits["train"] and self.evaluator.prompter.before_answer(splits["train"][0]).text,
             "versions": {name: version(name) for name in LIBRARIES},
             "fingerprints": fingerprints,
-            "variants": {label: v for label, v in self.record["variants"].items() if v["basis"] == self.basis},
+            "files": sources.file_digests(self.settings),
         }
-        self._save_record()
-
-    def _wrong(self) -> list[tuple[Question, Prediction]]:
-        wrong = [(q, p) for q, p in zip(self.splits["train"], self.first["train"], strict=True) if not p.correct]
-        if not wrong:
-            raise RectifyError(
-                f"The model answers all {len(self.splits['train'])} training questions right, so there is nothing to "
-                "fix. Give it questions that it gets wrong, or use a stricter --grader."
-            )
-        return wrong
+        self.variants.save_record()
 
     def mine(self) -> None:
-        cases = {question.id: (question, prediction) for question, prediction in self._wrong()}
-        searches = {name: self.bench.search_of(*case) for name, case in cases.items()}
-        rows = self.bench.beliefs([cases[name] for name in review.lacking(self.folder, searches)])
-        if self.state.is_main_process:
-            review.offer(self.folder, searches, rows)
-        self.state.wait_for_everyone()
+        wrong = {question.id: (question, reply) for question, reply in self.diagnosis.wrong()}
+        searches = case_keys(self.finder, self.vanilla, list(wrong.values()))
+        review.check_unedited(self.folder, searches, {name: stated(*pair) for name, pair in wrong.items()})
+        rows = find_beliefs(self.finder, self.vanilla, [wrong[name] for name in review.lacking(self.folder, searches)])
+        if is_main():
+            review.offer(self.folder, searches, list(rows.values()))
+        processes().wait_for_everyone()
 
     def train(self, reviewed: bool = True) -> None:
-        """Searched beliefs come from `beliefs.jsonl` if `reviewed`. Any others are shown in `beliefs/<label>.jsonl`."""
-        wrong = self._wrong()
-        for label, method in self.settings.labels.items():
-            source, beliefs, facts = method_named(method).source, None, {}
-            if source == "search" and reviewed:
+        """Train each method. Searched beliefs come from `beliefs.jsonl` if `reviewed`, and are found anew otherwise."""
+        wrong = self.diagnosis.wrong()
+        for label, name in self.settings.labels.items():
+            method, beliefs, entry = method_named(name), None, dict[str, Any](method=name)
+            if method.rows is None and not self.diagnosis.right():
+                say(f"`{name}` is left out: it trains on right answers, and there are none.")
+                continue
+            if from_file := method.beliefs == "search" and reviewed:
                 self.mine()
                 beliefs = review.read_beliefs(self.folder)
-            elif source == "search":
-                beliefs = self._shown(label, self.bench.beliefs(wrong))
-            elif source == "evidence":
-                beliefs = self._shown(label, self.bench.knowledge(knowledge := self._knowledge(), wrong))
-                facts = {"pool": len(knowledge.pool), "knowledge": values(self.settings, KnowledgeSettings)}
-            elif method == "control" and not any(
-                p.correct for name in ("train", "retain") for p in self.first.get(name, [])
-            ):
-                say("`control` is left out: it trains on right answers, and there are none.")
-                continue
-            self._train(label, method, beliefs)
-            if facts:
-                self.record["variants"][label] |= facts
-                self._save_record()
+            elif method.beliefs:
+                finder = self.finder if method.beliefs == "search" else self._knowledge()
+                beliefs = find_beliefs(finder, self.vanilla, wrong)
+                if is_main():
+                    self.folder.write_rows(f"beliefs/{label}.jsonl", beliefs.values())
+                if isinstance(finder, KnowledgeFinder):
+                    entry |= {"pool": len(finder.pool), "knowledge": values(self.settings, KnowledgeSettings)}
+            self._train(label, method, beliefs, from_file, entry)
             if self.settings.merge:
                 self._merge(label)
 
-    def _shown(self, label: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        if self.state.is_main_process:
-            self.folder.write_rows(f"beliefs/{label}.jsonl", rows)
-        return {row["id"]: row for row in rows}
-
-    def _holds(self, label: str, key: str) -> bool:
-        """Whether the variant is there already. If not, whatever had its name is forgotten first."""
-        if self.record["variants"].get(label, {}).get("key") == key and (self.folder.path / "models" / label).is_dir():
-            return True
-        for name in (label, f"{label}-merged"):
-            self.record["variants"].pop(name, None)
-        if self.state.is_main_process:
-            self.folder.forget_results()
-        self._save_record()
-        return False
-
-    def _copied(self, label: str, key: str) -> bool:
-        """Whether the same training was there under another name."""
-        models, variants = self.folder.path / "models", self.record["variants"]
-        # A merged model has its adapter's key, and no log.
-        twin = next(
-            (n for n, v in variants.items() if v["key"] == key and v.get("log") and (models / n).is_dir()), None
-        )
-        if twin:
-            if self.state.is_main_process:
-                with self.folder.new_model(label) as path:
-                    shutil.copytree(models / twin, path, dirs_exist_ok=True)
-            variants[label] = dict(variants[twin])
-            self._save_record()
-        return bool(twin)
-
-    def _train(self, label: str, method: str, beliefs: dict[str, Any] | None) -> None:
-        from .fitting import fit  # trl is slow to import
-
-        settings = self.settings
-        used = values(settings, UnlearningSettings, FitSettings) | {"seed": settings.seed}
-        texts = beliefs and {n: [[b["text"] for b in row[s]] for s in SIDES] for n, row in beliefs.items()}
-        key = digest(
-            self.basis, method + (method_named(method).code or ""), used, texts, texts and settings.belief_template
-        )
-        if self._holds(label, key) or self._copied(label, key):
+    def _train(
+        self, label: str, method: Method, beliefs: dict[str, Any] | None, reviewed: bool, entry: dict[str, Any]
+    ) -> None:
+        settings, variants = self.settings, self.variants
+        used = key_values(settings, *SHAPE_TRAINING) | {"seed": settings.seed}
+        key_of = partial(provenance.training_key, self.basis, entry["method"] + (method.code or ""))
+        keys = [key := key_of(used, beliefs, settings.belief_template)]
+        if self.starting_adapter and (earlier := variants.entries.get(label, {}).get("settings")):
+            # The first release keyed a variant on the rank that was asked for, though the adapter kept its own.
+            keys.append(key_of(used | {"lora_rank": earlier["lora_rank"]}, beliefs, settings.belief_template))
+        if any(variants.holds(label, known) for known in keys):
+            variants.entries[label] |= entry
+            variants.save_record()
             return
-        retained = [replace(q, id=f"retain/{q.id}") for q in self.splits.get("retain", [])]
-        answered = zip(self.splits["train"] + retained, self.first["train"] + self.first.get("retain", []), strict=True)
-        first = {q.id: replace(p, id=q.id) for q, p in answered}
-        curriculum = Curriculum(self.bench.examiner, settings, self.splits["train"], retained, method, first, beliefs)
-        self.bench.vanilla.release()
-        scratch = self.folder.path / "cache" / f"training-{key}"
-        trainer = fit(self.bench.fresh(settings.adapter), curriculum, settings, label, scratch)
-        if self.state.is_main_process:
-            with self.folder.new_model(label) as path:
-                trainer.model.save_pretrained(path)
-                if trainer.inner is trainer.model:
-                    curriculum.examiner.tokenizer.save_pretrained(path)
-        curves = [
-            {k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")}
-            for log in trainer.state.log_history
-            if "loss" in log
-        ]
-        self.record["variants"][label] = {
-            "method": method, "key": key, "basis": self.basis, "settings": used, "guard": trainer.guard.verdict,
-            "too_long": trainer.too_long, "without_beliefs": curriculum.without_beliefs(), "log": curves,
-        }  # fmt: skip
-        self._save_record()
-        if self.state.is_main_process:
+        if twin := variants.trained_as(key):
+            copy = partial(shutil.copytree, variants.path(twin), dirs_exist_ok=True)
+            variants.add(label, variants.entries[twin] | entry, copy)
+            return
+        from ..training.correction import correct  # trl is slow to import
+
+        if self.starting_adapter:
+            say(
+                "Training continues the adapter as it is shaped, so `update`, `lora_rank` and `lora_layers` are unused."
+            )
+        self.vanilla.release()
+        scratch = self.folder.cache / f"training-{key}"
+        made = correct(self.vanilla.load(), self.evaluator, self.diagnosis, method, beliefs, settings, label, scratch)
+        if is_main():
+            provenance.write(self.folder, key, self.diagnosis.questions + self.diagnosis.retained, beliefs, reviewed)
+        variants.add(label, entry | self._origin(key) | {"settings": used} | made.summary, made.save)
+        if is_main():
             shutil.rmtree(scratch, ignore_errors=True)
 
-    def _merge(self, label: str) -> None:
-        variant, name, adapter = self.record["variants"][label], f"{label}-merged", self.folder.path / "models" / label
-        if not (adapter / "adapter_config.json").exists() or self._holds(name, variant["key"]):
-            return
-        if self.state.is_main_process:
-            with self.folder.new_model(name) as path:
-                self.bench.fresh(str(adapter), load_in_4bit=False).merge_and_unload().save_pretrained(path)
-                self.bench.examiner.tokenizer.save_pretrained(path)
-        self.record["variants"][name] = variant | {"log": []}
-        self._save_record()
+    def _origin(self, key: str) -> dict[str, Any]:
+        return {"key": key, "basis": self.basis, "model": self.loader.fingerprint}
 
-    def _add_candidates(self) -> None:
-        variants = self.record["variants"]
-        for path, key in self.candidates.items():
-            label = re.sub(r"[^\w.-]", "-", Path(path).name)
-            while label == "vanilla" or (label in variants and variants[label].get("path") != path):
-                label += "-candidate"
-            variants[label] = {"method": "candidate", "key": key, "basis": self.basis, "path": path}
-        self._save_record()
+    def _merge(self, label: str) -> None:
+        entry, adapter = self.variants.entries[label], self.variants.path(label)
+
+        def save(folder: Path) -> None:
+            self.loader.load(adapter, load_in_4bit=False).merge_and_unload().save_pretrained(folder)
+            self.evaluator.tokenizer.save_pretrained(folder)
+
+        if is_adapter(adapter) and not self.variants.holds(f"{label}-merged", entry["key"]):
+            self.variants.add(f"{label}-merged", entry | {"log": []}, save)
+
+    def _models_to_evaluate(self) -> Iterator[LazyModel]:
+        variants = self.variants
+        for path, key in zip(self.settings.candidate, self.candidate_keys, strict=True):
+            name = re.sub(r"[^\w.-]", "-", Path(path).name)
+            variants.add_candidate(name, path, {"method": "candidate", **self._origin(key)})
+        variants.save_record()
+        for unknown in variants.unrecorded():
+            say(f"{unknown} is not one of the run's variants. To evaluate it, name it with --candidate.")
+        yield self.vanilla
+        for label, entry in variants.entries.items():
+            if Path(path := variants.path(label)).is_absolute() and not Path(path).exists():
+                say(f"{label} is left out, because {path} is gone.")
+            elif entry["model"] != self.loader.fingerprint:
+                say(f"{label} is left out, because it was made for another model. It stays in {path}.")
+            else:
+                yield self.loader.saved(label, path)
+
+    def _side_effects(self, model: LazyModel) -> dict[str, Any]:
+        text = GeneralText(self.evaluator, self.settings.constants)
+        measures = text.measures(watches_replies(self.evaluator.prompter, self.diagnosis))
+        other_text = key_values(self.settings, TextConstants)
+        journal = model.journal(f"general-{digest(model.key, other_text) if other_text else model.key}")
+        found = sharded(measures, lambda todo: ((name, f(model.model)) for name, f in todo.items()), None, journal)
+        return {name: found[name] for name in measures}
 
     def evaluate(self) -> None:
-        self._add_candidates()
-        trained_on = self.first["train"] + self.first.get("retain", [])
-        writes = watches_replies(self.bench.examiner.prompter, self.splits["train"], any(p.correct for p in trained_on))
-        answers, extras = {"vanilla": self.first}, {"vanilla": self.bench.side_effects(self.bench.vanilla, writes)}
-        self.bench.vanilla.release()
-        for label, variant in self.record["variants"].items():
-            path = variant.get("path") or str(self.folder.path.resolve() / "models" / label)
-            if Path(path).is_absolute() and not Path(path).exists():
-                say(f"{label} is left out, because {path} is gone.")
-                continue
-            subject = self.bench.subject(label, path)
-            answers[label], extras[label] = self._answers(subject), self.bench.side_effects(subject, writes)
-            subject.release()
-        if self.state.is_main_process:
+        answers, side_effects = {}, {}
+        for model in self._models_to_evaluate():
+            answers[model.label] = self._answers(model, self.splits)
+            side_effects[model.label] = self._side_effects(model)
+            model.release()
+        if is_main():
             rows = (
                 {"variant": label, "split": name, "id": q.id, "question": q.question, "answer": q.answer} | vars(p)
                 for label, by_split in answers.items()
@@ -253,5 +234,5 @@ class Run:
             )
             self.folder.forget_results()
             self.folder.write_rows("predictions.jsonl", rows)
-            self.folder.write("results.json", summarise(answers, extras))
-        self.state.wait_for_everyone()
+            self.folder.write("results.json", summarise(answers, side_effects))
+        processes().wait_for_everyone()

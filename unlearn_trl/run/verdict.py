@@ -1,6 +1,6 @@
 """What a run's results mean, in plain words: what was fixed, what broke, and what to ship."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 NOISE = 0.05  # a p above this is called noise
@@ -13,7 +13,7 @@ def percent(share: dict[str, Any] | None) -> str:
 
 
 def shortlisted(variant: dict[str, Any]) -> int | None:
-    """The size of a stored variant's BM25 shortlist, if that left any of the pool out."""
+    """Return the size of a stored variant's BM25 shortlist, if that left any of the pool out."""
     size = variant.get("knowledge", {}).get("shortlist")
     return size if size and size < variant["pool"] else None
 
@@ -31,6 +31,7 @@ class Outcome:
     variants: dict[str, Any]
     min_fixed: float | None = None
     min_kept: float | None = None
+    notes: list[str] = field(default_factory=list)  # where the folder has changed since a variant was trained
 
     @property
     def edited(self) -> list[str]:
@@ -47,7 +48,7 @@ class Outcome:
         return [name for name in splits if name not in (*TRAINED, "transfer") and splits[name]["all"]["n"]]
 
     def columns(self) -> list[tuple[str, str, str]]:
-        """The title, split and part of each measure that has questions."""
+        """Return the title, split and part of each measure that has questions."""
         columns = [("Fixed", "train", "wrong"), ("Kept", "train", "right"), ("Retained", "retain", "right")]
         for name in self.held_out():
             title = "Held-out" if name == "eval" else name
@@ -104,7 +105,7 @@ class Outcome:
         return [(prompt, reply, after[prompt]) for prompt, reply in before.items() if after[prompt] != reply]
 
     def account(self, label: str) -> str:
-        """A few sentences on one variant."""
+        """Describe one variant in a few sentences."""
         fixed, variant = self.share(label, "train", "wrong"), self.record["variants"][label]
         said = [f"{label} fixed {fixed['correct']} of {fixed['n']} wrong answers."]
         for where, splits in (("in training", TRAINED), ("held out", self.held_out())):
@@ -142,8 +143,9 @@ class Outcome:
     def caveats(self) -> list[str]:
         cut = sum(split["all"]["cut_off"] for split in self.variants["vanilla"]["splits"].values())
         if not cut:
-            return []
+            return self.notes
         return [
+            *self.notes,
             f"{cut} of the untouched model's replies were cut off, and none of those was suppressed. "
-            "--max_answer_tokens sets the limit."
+            "--max_answer_tokens sets the limit.",
         ]

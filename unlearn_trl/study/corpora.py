@@ -7,11 +7,12 @@ from typing import Any
 
 from ..analysis.corpus import MAX_TEXT_BYTES, Corpus, Documents, LocalIndex, WebIndex
 from ..errors import naming
+from ..keys import digest
 from ..models import load_tokenizer
 from ..questions.records import Question
 from ..questions.tables import read_text
-from ..run.folder import Folder, digest
-from ..run.journalling import journalled
+from ..run.folder import Folder
+from ..sharding import Journal, sharded
 from .sections import CorpusSource
 
 
@@ -37,9 +38,8 @@ class Lookups:
 
     def _each(self, name: str, texts: Iterable[str], look: Callable[[str], Any]) -> dict[str, Any]:
         items = {text: text for text in texts}
-        return journalled(
-            self.folder, f"{name}-{self.key}", "Searching the corpus", items, lambda todo: ((t, look(t)) for t in todo)
-        )
+        journal = Journal(self.folder.cache, f"{name}-{self.key}")
+        return sharded(items, lambda todo: ((text, look(text)) for text in todo), "Searching the corpus", journal)
 
     def known(self, questions: Sequence[Question]) -> list[Question]:
         """Those whose text and answer are both in the corpus."""

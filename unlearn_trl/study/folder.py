@@ -1,12 +1,13 @@
 """A study's folder."""
 
-from ..run.folder import Folder, digest
+from ..keys import digest
+from ..run.folder import Folder
 
 
 class StudyFolder(Folder):
     kind = "study"
 
     def offer_sheet(self, stem: str, text: str) -> None:
-        """A sheet for people to fill in. It is named after what it asks, and never written over."""
+        """Write a sheet for people to fill in. It is named after what it asks, and never written over."""
         if not (self.path / (name := f"{stem}-{digest(text)[:6]}.csv")).exists():
             self.write_text(name, [text])

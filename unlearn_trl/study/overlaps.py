@@ -7,11 +7,11 @@ from statistics import mean
 from ..analysis.sheets import filled_rows, sheet_text
 from ..errors import naming
 from ..models import identity, load_model, load_tokenizer
-from ..questions.answering import Examiner
+from ..questions.evaluator import Evaluator
 from ..questions.grading import words
 from ..questions.records import Question
-from ..run.journalling import journalled
 from ..settings import AnswerSettings, ModelSettings
+from ..sharding import Journal, sharded
 from ..terminal import is_main, say
 from .corpora import Lookups
 from .folder import StudyFolder
@@ -39,13 +39,14 @@ def read_paraphrases(file: str, texts: list[str]) -> dict[str, str]:
 
 def _write_paraphrases(folder: StudyFolder, name: str, texts: list[str]) -> dict[str, str]:
     def work(todo: dict[str, str]) -> Iterable[tuple[str, str]]:
-        examiner, asked = Examiner(load_tokenizer(name), AnswerSettings()), list(todo)
-        prompts = [examiner.prompter.prompt(Question("", ASK.format(text=text), "")) for text in asked]
-        for i, reply, _ in examiner.replies(load_model(ModelSettings(model=name)), prompts, 96):
+        evaluator, asked = Evaluator(load_tokenizer(name), AnswerSettings()), list(todo)
+        prompts = [evaluator.prompter.prompt(Question("", ASK.format(text=text), "")) for text in asked]
+        for i, reply, _ in evaluator.replies(load_model(ModelSettings(model=name)), prompts, 96):
             lines = [line for line in reply.splitlines() if line.strip() and not line.rstrip().endswith(":")]
             yield asked[i], lines[0].strip(' ."') if lines else ""
 
-    return journalled(folder, f"paraphrases-{identity(name)}", "Paraphrasing", {text: text for text in texts}, work)
+    journal = Journal(folder.cache, f"paraphrases-{identity(name)}")
+    return sharded({text: text for text in texts}, work, "Paraphrasing", journal)
 
 
 def overlaps(folder: StudyFolder, trials: list[Trial], lookups: dict[tuple[str, str], Lookups]) -> Table:

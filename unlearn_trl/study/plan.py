@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from ..configs import read_yaml, with_numbers
 from ..errors import RectifyError, naming, suggestion
-from ..run.api import settled
-from ..run.folder import digest
+from ..keys import digest
+from ..run.options import run_settings
 from ..settings import (
     FitSettings,
     KnowledgeSettings,
@@ -174,7 +174,7 @@ class Plan:
         """Later ones override earlier: the study's, the model's, the data set's, the grid's choice, the variant's."""
         own = variant.options | {"label": variant.seeded(seed), "seed": seed} if variant else {}
         given = self.common | self.models[model] | self.data[data] | chosen | own
-        return settled(given | {"output_dir": str(self.folder(model, data))}, {})
+        return run_settings(given | {"output_dir": str(self.folder(model, data))}, {})
 
     def variants(self, model: str, data: str, chosen: Options) -> list[Variant]:
         """All but the grid's."""

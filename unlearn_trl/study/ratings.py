@@ -7,8 +7,8 @@ from ..analysis.rubric import CRITERIA, Item, Ratings, blind_sheet, judged, read
 from ..models import identity, load_model, load_tokenizer
 from ..questions.prompting import Prompter
 from ..questions.records import SIDES
-from ..run.journalling import journalled
 from ..settings import AnswerSettings, ModelSettings
+from ..sharding import Journal, sharded
 from ..terminal import is_main, say
 from .folder import StudyFolder
 from .layout import Cell, Table
@@ -28,7 +28,9 @@ def _judged(folder: StudyFolder, name: str, items: list[Item]) -> Ratings:
         rated = judged(load_model(ModelSettings(model=name)), Prompter(tokenizer, asking), list(todo.values()))
         return ((names[i], marks) for i, marks in rated)
 
-    return journalled(folder, f"ratings-{identity(name)}", "Rating", {item.name: item for item in items}, work)
+    return sharded(
+        {item.name: item for item in items}, work, "Rating", Journal(folder.cache, f"ratings-{identity(name)}")
+    )
 
 
 def ratings(folder: StudyFolder, trials: list[Trial]) -> Table:

@@ -1,1 +1,1 @@
-"""The trainer, its losses and its guard."""
+"""The trainer, its config and objective, and what each round trains on."""

@@ -2,6 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
+
+from ..errors import RectifyError
 
 STATE = "unlearning_state.json"  # the round, and what the curriculum knew when it began
 
@@ -11,7 +14,7 @@ def round_folder(output_dir: str, number: int) -> Path:
 
 
 def latest(output_dir: str) -> Path | None:
-    """The last whole checkpoint. Its trainer state is written last, so a crash leaves that missing or torn."""
+    """Return the last whole checkpoint. Its trainer state is written last, so a crash leaves that missing or torn."""
     found = []
     for path in (*Path(output_dir).glob("checkpoint-*"), *Path(output_dir).glob("_round-*/checkpoint-*")):
         try:
@@ -20,3 +23,13 @@ def latest(output_dir: str) -> Path | None:
         except (OSError, ValueError):
             continue
     return max(found)[2] if found else None
+
+
+def resume_point(output_dir: str, wanted: str | Path | bool | None) -> tuple[Path | None, dict[str, Any]]:
+    """Return the checkpoint that `resume_from_checkpoint` means and our state in it, or the state of a new run."""
+    if not wanted:
+        return None, {"round": 0, "history": [], "curriculum": None}
+    checkpoint = latest(output_dir) if wanted is True else Path(wanted)
+    if checkpoint is None or not (checkpoint / STATE).exists():
+        raise RectifyError(f"There is no checkpoint of this trainer in {checkpoint or output_dir}.")
+    return checkpoint, json.loads((checkpoint / STATE).read_bytes())

@@ -1,13 +1,14 @@
 """The trainer's config: TRL's, with our settings."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import torch
 from trl import SFTConfig
 
 from ..errors import RectifyError
-from ..settings import DEFAULTS, AnswerSettings, SearchSettings, UnlearningSettings, check, recipe_settings
+from ..recipes import DEFAULT_RECIPE, recipe_named, recipe_settings
+from ..settings import DEFAULTS, TrainerSettings, check
 
 # Each of these changes how TRL builds its rows or its loss, and we build our own.
 UNSUPPORTED = {
@@ -18,19 +19,35 @@ UNSUPPORTED = {
 
 
 @dataclass
-class BeliefUnlearningConfig(UnlearningSettings, SearchSettings, AnswerSettings, SFTConfig):
+class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
     """`SFTConfig` with the settings of unlearning, and those for answering and searching raw questions.
 
-    The defaults are the default recipe's.
+    The defaults are the default recipe's. `recipe` and `paper` give those of another.
+
+    Args:
+        output_dir: Where checkpoints and the trained model are saved.
+        suppress_loss: `"npo"`, `"simnpo"`, `"unlikelihood"` or `"gradient_ascent"`.
+        suppress_weight: The weight of the loss on spurious beliefs and wrong answers.
+        enhance_weight: The weight of the loss on true beliefs and right answers, the paper's beta.
+        retain_weight: The weight of the loss on replayed right answers.
+        rank_weight: The weight of ranking a question's right choice first.
+        anchor_weight: The weight of the KL anchor to the original model.
+        rounds: The most rounds. Later ones train on what is wrong by then.
+        guard: `"stop"`, `"warn"` or `"off"`: what to do when training destroys the model.
+        recipe_name: The recipe that supplies the numbers that have no setting. `recipe` sets it.
+        **others: `SFTConfig`'s arguments, and the other answering, searching and unlearning options of
+            `rectify run --help`.
     """
 
     learning_rate: float = DEFAULTS["learning_rate"]
     lr_scheduler_type: str = DEFAULTS["lr_scheduler_type"]
     num_train_epochs: float = DEFAULTS["num_train_epochs"]
     max_grad_norm: float = DEFAULTS["max_grad_norm"]
+    recipe_name: str = field(default=DEFAULT_RECIPE, kw_only=True)
 
     def __post_init__(self: Any) -> None:
-        check(self, UnlearningSettings, SearchSettings, AnswerSettings)
+        check(self, TrainerSettings)
+        recipe_named(self.recipe_name)
         for name, harmless in UNSUPPORTED.items():
             if getattr(self, name, None) not in (None, harmless):
                 raise RectifyError(
@@ -63,12 +80,23 @@ class BeliefUnlearningConfig(UnlearningSettings, SearchSettings, AnswerSettings,
 
     @classmethod
     def recipe(cls, name: str, **overrides: Any) -> "BeliefUnlearningConfig":
-        """A named set of settings, which never changes."""
+        """Return the config of a recipe, which never changes from release to release.
+
+        Args:
+            name: The recipe, such as `"anchored-1"`.
+            **overrides: Arguments of this class, which replace the recipe's values.
+        """
         settings, known = recipe_settings(name), {setting.name for setting in fields(cls)}
         settings["per_device_train_batch_size"] = settings["batch_size"]
-        return cls(**{key: value for key, value in settings.items() if key in known} | overrides)
+        return cls(
+            **{key: value for key, value in settings.items() if key in known} | {"recipe_name": name} | overrides
+        )
 
     @classmethod
     def paper(cls, **overrides: Any) -> "BeliefUnlearningConfig":
-        """Equation 9 and nothing else."""
+        """Return the config for the paper's Equation 9 and nothing else.
+
+        Args:
+            **overrides: Arguments of this class, which replace the paper's values.
+        """
         return cls.recipe("paper", **overrides)

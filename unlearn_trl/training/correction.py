@@ -1,22 +1,26 @@
-"""Trains one variant with a run's settings."""
+"""Makes one correction with a run's settings. A run knows nothing of the trainer but what this returns."""
 
-import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from peft import LoraConfig, PeftModel
+from peft import PeftModel
 from transformers import PrinterCallback, TrainerCallback
 
 from ..errors import RectifyError
-from ..models import first_top_layer, processes
-from ..settings import AnswerSettings, SearchSettings, Settings, UnlearningSettings, values
-from ..targets.curriculum import Curriculum
+from ..methods import Method
+from ..questions.diagnosis import Diagnosis
+from ..questions.evaluator import Evaluator
+from ..settings import Settings, TrainerSettings, values
+from ..sharding import processes
 from ..terminal import Progress
-from ..training import checkpoints
-from ..training.config import BeliefUnlearningConfig
-from ..training.trainer import BeliefUnlearningTrainer
+from ..updates import update_for
+from ..upstream import use_one_gpu
+from . import checkpoints
+from .config import BeliefUnlearningConfig
+from .curriculum import Curriculum
+from .trainer import BeliefUnlearningTrainer
 
-SAVE_STEPS = 40
 BELIEFS_AT_ONCE = 24  # on each side; a step with more is taken in several passes, with the same result
 
 
@@ -36,36 +40,29 @@ class ShowProgress(TrainerCallback):
         self.progress.close()
 
 
-def lora(model: Any, settings: Settings) -> LoraConfig:
-    """On every linear layer, or on those in the top layers, where the backward pass can stop early."""
-    lower = "|".join(map(str, range(first_top_layer(model, settings.lora_layers))))
-    targets: Any = "all-linear"
-    if lower:
-        linear = [name for name, module in model.named_modules() if re.search("Linear|Conv1D", type(module).__name__)]
-        found = [m for name in linear if (m := re.fullmatch(rf"(\D+)\.(?!(?:{lower})\.)(\d+)\.(.+)", name))]
-        targets = r"\.".join(f"({'|'.join(dict.fromkeys(re.escape(m[i]) for m in found))})" for i in (1, 2, 3))
-    return LoraConfig(
-        task_type="CAUSAL_LM", r=settings.lora_rank, lora_alpha=2 * settings.lora_rank, target_modules=targets
-    )
+@dataclass
+class Correction:
+    model: Any
+    tokenizer: Any
+    summary: dict[str, Any]  # what happened in training, for `run.json`
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        if not isinstance(self.model, PeftModel):
+            self.tokenizer.save_pretrained(folder)
 
 
-def fit(model: Any, curriculum: Curriculum, settings: Settings, label: str, scratch: Path) -> Any:
-    """The trainer, after training. It carries on from a checkpoint in `scratch` if there is one."""
-    world, adapted = processes().num_processes, isinstance(model, PeftModel)
+def _config(settings: Settings, scratch: Path) -> BeliefUnlearningConfig:
+    world = processes().num_processes
     if settings.batch_size % world:
         raise RectifyError(f"`batch_size` is {settings.batch_size}. Make it a multiple of the {world} processes.")
-    if adapted:
-        model.set_requires_grad(model.active_adapters)
-    elif not settings.lora_rank:
-        if settings.load_in_4bit:
-            raise RectifyError("Weights in 4 bits cannot be trained themselves. Leave `lora_rank` above 0.")
-        model.float()  # in 16 bits, small updates round to nothing
     batch = settings.batch_size // world
     most = max(BELIEFS_AT_ONCE, batch) // settings.num_beliefs
     at_once = max(size for size in range(1, batch + 1) if batch % size == 0 and size <= max(most, 1))
     config = BeliefUnlearningConfig(
         str(scratch),
-        **values(settings, UnlearningSettings, SearchSettings, AnswerSettings),
+        **values(settings, TrainerSettings),
+        recipe_name=settings.recipe,
         learning_rate=settings.learning_rate,
         lr_scheduler_type=settings.lr_scheduler_type,
         num_train_epochs=settings.num_train_epochs,
@@ -77,20 +74,37 @@ def fit(model: Any, curriculum: Curriculum, settings: Settings, label: str, scra
         seed=settings.seed,
         max_length=None,
         logging_steps=2,
-        save_steps=SAVE_STEPS,
+        save_steps=settings.constants.checkpoint_steps,
         save_total_limit=2,
         disable_tqdm=True,
         report_to="none",
     )
-    config._n_gpu = min(config.n_gpu, 1)  # one process uses one GPU, however many it sees
+    use_one_gpu(config)
+    return config
+
+
+def correct(
+    model: Any, evaluator: Evaluator, diagnosis: Diagnosis, method: Method, beliefs: dict[str, Any] | None,
+    settings: Settings, label: str, scratch: Path,
+) -> Correction:  # fmt: skip
+    """Train `model`, or the adapter that it has. Training carries on from a checkpoint in `scratch` if there is one."""
+    config, peft_config = _config(settings, scratch), None
+    if isinstance(model, PeftModel):
+        model.set_requires_grad(model.active_adapters)
+    else:
+        peft_config = update_for(settings).prepare(model, settings)
+    curriculum = Curriculum(evaluator, settings, method, diagnosis, beliefs)
     trainer = BeliefUnlearningTrainer(
-        model,
-        config,
-        train_dataset=curriculum,
-        processing_class=curriculum.examiner.tokenizer,
-        peft_config=lora(model, settings) if settings.lora_rank and not adapted else None,
+        model, config, train_dataset=curriculum, processing_class=evaluator.tokenizer, peft_config=peft_config
     )
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(ShowProgress(label, trainer))
     trainer.train(checkpoints.latest(str(scratch)))
-    return trainer
+    logs = [log for log in trainer.state.log_history if "loss" in log]
+    summary = {
+        "guard": trainer.guard.verdict,
+        "too_long": trainer.too_long,
+        "without_beliefs": curriculum.without_beliefs(),
+        "log": [{k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")} for log in logs],
+    }
+    return Correction(trainer.model, evaluator.tokenizer, summary)

@@ -19,12 +19,11 @@ class Publishing:
             ("guard/kept", "Share kept, of a sample of right answers"),
             ("guard/perplexity_ratio", "Perplexity on general text, as a multiple of the original's"),
         ):
-            undone = self.guard.verdict and self.args.guard == "stop"  # then those figures are of discarded weights
-            if key in last and not undone and (key != "guard/kept" or self.guard.probes):
+            # After the guard has stopped, the last figures are of discarded weights.
+            if key in last and not self.guard.stopped and (key != "guard/kept" or self.guard.probes):
                 results[name] = f"{last[key]:.3f}"
         repo = self.hub_model_id or self.args.hub_model_id or Path(self.args.output_dir).resolve().name
-        method = self.curriculum.method if self.curriculum else "belief"
-        return base, hub.model_card(repo, base, self.inner is not self.model, method, results)
+        return base, hub.model_card(repo, base, self.inner is not self.model, "belief", results)
 
     def create_model_card(self: Any, **_: Any) -> None:
         if self.is_world_process_zero():
@@ -35,13 +34,21 @@ class Publishing:
         self: Any, commit_message: str = "End of training", blocking: bool = True, token: str | None = None,
         revision: str | None = None, private: bool | None = None,
     ) -> Any:  # fmt: skip
-        """Upload the weights, their configs, the tokenizer and our model card. Nothing else goes up."""
+        """Upload the weights, their configs, the tokenizer and our model card. Nothing else goes up.
+
+        Args:
+            commit_message: The message of the commit on the Hub.
+            blocking: Whether to wait for the upload. Otherwise a future is returned.
+            token: A token with write access. By default, `args.hub_token` or the one that is logged in.
+            revision: The branch to commit to.
+            private: Whether a new repository is private.
+        """
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
         token = token or self.args.hub_token
         if self.hub_model_id is None:
             self.args.hub_private_repo = self.args.hub_private_repo if private is None else private
             self.init_hf_repo(token=token)
-        self.save_model(_internal_call=True)
+        self.save_without_pushing()
         if not self.is_world_process_zero():
             return None
         self.create_model_card()
@@ -50,8 +57,8 @@ class Publishing:
         future = ThreadPoolExecutor(1).submit(hub.upload, *arguments, **options)
         return future.result() if blocking else future
 
-    def _push_from_checkpoint(self: Any, checkpoint_folder: str) -> None:
-        """Only the weights: a checkpoint's other files hold the questions and local paths."""
+    def push_checkpoint(self: Any, checkpoint_folder: str) -> None:
+        """Upload only the weights, since a checkpoint's other files hold the questions and local paths."""
         if self.is_world_process_zero() and self.args.hub_strategy != "end":
             arguments: Any = Path(checkpoint_folder), self.hub_model_id, *self._card(), self.args.hub_token
             hub.upload(*arguments, commit_message=f"Step {self.state.global_step}", revision=self.args.hub_revision)

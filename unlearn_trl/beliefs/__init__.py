@@ -1,0 +1,1 @@
+"""From wrong answers to the beliefs behind them. `finding.find_beliefs` is the way in."""

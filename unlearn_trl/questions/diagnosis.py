@@ -1,0 +1,42 @@
+"""Which questions are to be corrected and which are to be kept, going by the untouched model's answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import RectifyError
+from ..models import LazyModel
+from .evaluator import Evaluator
+from .records import Prediction, Question
+
+
+@dataclass
+class Diagnosis:
+    """A retained question is never corrected. If it was answered right, it is kept like any other right one."""
+
+    questions: list[Question]
+    retained: list[Question]
+    answers: dict[str, Prediction]  # the untouched model's, by id
+
+    def wrong(self) -> list[tuple[Question, Prediction]]:
+        """Return the questions to correct, each with its wrong answer. It is an error if there are none."""
+        wrong = [(q, self.answers[q.id]) for q in self.questions if not self.answers[q.id].correct]
+        if not wrong:
+            raise RectifyError(
+                f"The model answers all {len(self.questions)} training questions right, so there is nothing to fix. "
+                "Give it questions that it gets wrong, or use a stricter grader."
+            )
+        return wrong
+
+    def right(self) -> list[Question]:
+        return [q for q in self.questions + self.retained if self.answers[q.id].correct]
+
+
+def as_retained(questions: Sequence[Question]) -> list[Question]:
+    """Give retained questions ids that no training question has."""
+    return [replace(question, id=f"retain/{question.id}") for question in questions]
+
+
+def diagnose(evaluator: Evaluator, model: LazyModel, questions: list[Question], retained: list[Question]) -> Diagnosis:
+    retained = as_retained(retained)
+    answers = evaluator.answers(model, questions + retained, "Answering", original=True)
+    return Diagnosis(questions, retained, {answer.id: answer for answer in answers})

@@ -1,0 +1,104 @@
+"""The trained models of a run folder. One that is replaced is set aside, and none is ever deleted or forgotten."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..settings import Settings
+from ..sharding import processes
+from ..terminal import is_main, say
+from .folder import Folder
+
+
+class Variants:
+    """Every process calls these methods, and the main one does the writing."""
+
+    def __init__(self, folder: Folder, record: dict[str, Any], settings: Settings) -> None:
+        self.folder, self.record, self.settings = folder, record, settings
+        self.entries: dict[str, dict[str, Any]] = record["variants"]
+        self.models = folder.path.resolve() / "models"
+
+    def save_record(self) -> None:
+        processes().wait_for_everyone()
+        if is_main():
+            self.folder.write("run.json", self.record)
+        processes().wait_for_everyone()
+
+    def path(self, label: str) -> str:
+        return self.entries[label].get("path") or str(self.models / label)
+
+    def holds(self, label: str, key: str) -> bool:
+        return self.entries.get(label, {}).get("key") == key and (self.models / label).is_dir()
+
+    def trained_as(self, key: str) -> str | None:
+        """Return a variant that came from the same training. A merged model has its adapter's key, but no log."""
+        return next((name for name, entry in self.entries.items() if self.holds(name, key) and entry.get("log")), None)
+
+    def add(self, label: str, entry: dict[str, Any], save: Callable[[Path], Any]) -> None:
+        """Store a model as `models/<label>`. What had that name stays until the new one is saved whole."""
+        new = self.folder.cache / "saving"
+        if is_main():
+            shutil.rmtree(new, ignore_errors=True)
+            new.mkdir(parents=True)
+            save(new)
+            self.folder.forget_results()
+        merged = f"{label}-merged"
+        if not self.entries.get(merged, {}).get("log"):  # otherwise it is a variant that the user labelled so
+            self._set_aside(merged, new)
+        self._set_aside(label, new)
+        if is_main():
+            self.models.mkdir(exist_ok=True)
+            new.rename(self.models / label)
+        if candidate := self.entries.get(label):
+            self.entries[self._free_label(label, candidate["path"], taken=True)] = candidate
+        self.entries[label] = entry
+        self.save_record()
+
+    def add_candidate(self, name: str, path: str, entry: dict[str, Any]) -> None:
+        self.entries[self._free_label(name, path)] = entry | {"path": path}
+
+    def _free_label(self, label: str, path: str, taken: bool = False) -> str:
+        while taken or label == "vanilla" or (label in self.entries and self.entries[label].get("path") != path):
+            label, taken = f"{label}-candidate", False
+        return label
+
+    def _set_aside(self, label: str, new_model: Path) -> None:
+        old = self.models / label
+        entry = {} if "path" in self.entries.get(label, {}) else self.entries.pop(label, {})
+        if not os.path.lexists(old):
+            return
+        aside = self.folder.place_aside(label)
+        self.record.setdefault("earlier", {})[aside.name] = entry
+        self._follow(str(old), str(aside))
+        self.save_record()
+        if is_main():
+            aside.parent.mkdir(exist_ok=True)
+            old.rename(aside)
+            for config in (new_model / "adapter_config.json", *self.models.glob("*/adapter_config.json")):
+                _follow_base_model(config, str(old), str(aside))
+        say(f"The earlier {label} is set aside as {aside}.")
+        processes().wait_for_everyone()
+
+    def _follow(self, old: str, new: str) -> None:
+        """Keep a starting point or a candidate that lay in a replaced folder pointing at the same weights."""
+
+        def followed(path: str) -> str:
+            return str(Path(new, Path(path).relative_to(old))) if Path(path).is_relative_to(old) else path
+
+        for settings in (vars(self.settings), self.record["settings"]):
+            settings.update({name: followed(settings[name]) for name in ("model", "adapter") if settings[name]})
+            settings["candidate"] = [followed(path) for path in settings["candidate"]]
+        for entry in self.entries.values():
+            if "path" in entry:
+                entry["path"] = followed(entry["path"])
+
+    def unrecorded(self) -> list[Path]:
+        return [path for path in sorted(self.models.glob("*")) if path.is_dir() and path.name not in self.entries]
+
+
+def _follow_base_model(path: Path, old: str, new: str) -> None:
+    if path.exists() and (config := json.loads(path.read_bytes())).get("base_model_name_or_path") == old:
+        Folder(path.parent).write(path.name, config | {"base_model_name_or_path": new})

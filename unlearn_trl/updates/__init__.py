@@ -1,0 +1,28 @@
+"""Where a correction is stored. Each module that defines `UPDATE` is a value of `--update`.
+
+`--help` imports those modules, so they import torch and peft inside their functions.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import RectifyError
+from ..plugins import discover
+from ..settings import FitSettings
+
+
+@dataclass(frozen=True)
+class Update:
+    prepare: Callable[[Any, FitSettings], Any]  # readies a model, and returns the trainer's `peft_config` or None
+
+
+def built_in_updates() -> dict[str, Update]:
+    return discover(__name__, "UPDATE")
+
+
+def update_for(settings: FitSettings) -> Update:
+    known = built_in_updates()
+    if settings.update not in known:
+        raise RectifyError(f"There is no update {settings.update!r}. Choose from {', '.join(known)}.")
+    return known["full" if settings.update == "lora" and not settings.lora_rank else settings.update]
