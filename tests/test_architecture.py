@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_a_method_and_an_update_are_one_new_file_each(tmp_path, tiny_folder, mon
         monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
     with pytest.raises(SystemExit):
         parser().parse_args(["run", "--help"])
-    assert {"denial,", "attention,"} <= set(capsys.readouterr().out.split())
+    assert {"denial", "attention"} <= set(re.findall(r"\w+", capsys.readouterr().out))
     assert main([*arguments(tmp_path, tiny_folder), "--method", "denial", "--update", "attention"]) == 0
     weights = load_file(tmp_path / "out/models/denial/adapter_model.safetensors")
     assert all("v_proj" in name and weight.any() for name, weight in weights.items())

@@ -30,7 +30,7 @@ def key_values(settings: Any, *kinds: Any) -> dict[str, Any]:
 
     One that was added after format 1 counts only where it differs from the first recipe's value, or its own default.
     """
-    found = {}
+    found: dict[str, Any] = {}
     for kind in kinds:
         if issubclass(Constants, kind):
             now, first = values(settings.constants, kind), values(recipe_named(_FIRST_RECIPE).constants, kind)

@@ -3,6 +3,7 @@
 import gc
 import importlib.util
 import json
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAn
 from .errors import RectifyError
 from .settings import ModelSettings
 from .sharding import Journal, processes
-from .upstream import cpu_has_bf16, has_loaded_adapter
+from .upstream import cpu_has_bf16, forget_adapter_key_names, has_loaded_adapter
 
 
 @dataclass
@@ -125,8 +126,10 @@ def as_peft_model(model: Any) -> Any:
     ((name, config),) = model.peft_config.items()
     weights = {f"base_model.model.{key}": value.clone() for key, value in model.get_adapter_state_dict(name).items()}
     model.delete_adapter(name)
+    forget_adapter_key_names(model)
     config.inference_mode = False
-    wrapped = get_peft_model(model, config)
+    with warnings.catch_warnings(action="ignore"):  # peft warns of the emptied adapter layers, which it reuses
+        wrapped = get_peft_model(model, config)
     set_peft_model_state_dict(wrapped, weights)
     return wrapped.train(model.training)
 

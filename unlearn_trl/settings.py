@@ -5,7 +5,7 @@ import math
 import re
 import types
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from .constants import Constants
 from .errors import RectifyError, suggestion
@@ -155,6 +155,9 @@ class UnlearningSettings(FromRecipe):
 @dataclass(kw_only=True)
 class TrainerSettings(UnlearningSettings, SearchSettings, AnswerSettings):
     """Those that a run and the trainer's config have in common."""
+
+    if TYPE_CHECKING:
+        seed: int = 0  # `RunSettings` and `TrainingArguments` each declare it
 
 
 @dataclass(kw_only=True)

@@ -18,6 +18,11 @@ def has_loaded_adapter(model: Any) -> bool:
     return bool(vars(model).get("_hf_peft_config_loaded"))
 
 
+def forget_adapter_key_names(model: Any) -> None:
+    """Undo a side effect of `load_adapter`, after which the model would save its own weights under an adapter's names."""
+    vars(model).pop("_weight_conversions", None)
+
+
 def use_one_gpu(args: Any) -> None:
     """Keep `Trainer` from spreading one process over all the GPUs that it sees."""
     args._n_gpu = min(args.n_gpu, 1)

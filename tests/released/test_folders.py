@@ -67,7 +67,7 @@ def test_an_interrupted_run_resumes_and_repeats_nothing(interrupted, monkeypatch
     trained = load_file(interrupted / "models/belief/adapter_model.safetensors")
     torch.testing.assert_close(trained, load_file("unbroken.safetensors"), atol=1e-5, rtol=1e-4)
     assert main(["eval", "--output_dir", "out"]) == 0
-    assert accuracy(interrupted, "sft", "train", "right") == 1 and "Answering (sft)" not in capsys.readouterr().err
+    assert accuracy(interrupted, "sft", "train", "right") == 1 and "(vanilla)" not in capsys.readouterr().err
 
 
 def test_a_stored_variant_is_evaluated_under_a_new_grader_and_a_newer_file_is_read_again(interrupted, capsys):

@@ -8,7 +8,7 @@ from running import arguments, rows
 from safetensors.torch import load_file
 from tiny import quiz, tiny_lm
 
-from fbbs_generate import batches
+from fbbs_generate import FBBSSearcher
 from unlearn_trl.beliefs.search import BeliefFinder
 from unlearn_trl.cli import main
 from unlearn_trl.questions.prompting import Prompter
@@ -79,8 +79,8 @@ def test_a_wide_search_gives_its_first_beliefs_before_it_begins_the_last(monkeyp
     model, tokenizer = tiny_lm(initializer_range=0.3)
     settings = resolve({"recipe": "paper", "num_beams": 16, "num_candidates": 32, "max_belief_tokens": 2})
     cases = [(Question(str(i), f"What colour is owl {i}?", "red"), Prediction(str(i), "blue", False)) for i in range(9)]
-    sizes, run_jobs = [], batches.run_jobs
-    monkeypatch.setattr(batches, "run_jobs", lambda m, jobs, **k: sizes.append(len(jobs)) or run_jobs(m, jobs, **k))
+    sizes, search = [], FBBSSearcher.__call__
+    monkeypatch.setattr(FBBSSearcher, "__call__", lambda *args: sizes.append(len(args[2])) or search(*args))
     found = BeliefFinder(Prompter(tokenizer, settings), settings).find(model, cases)
     assert next(found)["id"] == "0" and sizes == [16]
     assert [row["id"] for row in found] == list("12345678") and sizes == [16, 2]

@@ -86,11 +86,9 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
             name: The recipe, such as `"anchored-1"`.
             **overrides: Arguments of this class, which replace the recipe's values.
         """
-        settings, known = recipe_settings(name), {setting.name for setting in fields(cls)}
+        settings, known = recipe_settings(name) | {"recipe_name": name}, {setting.name for setting in fields(cls)}
         settings["per_device_train_batch_size"] = settings["batch_size"]
-        return cls(
-            **{key: value for key, value in settings.items() if key in known} | {"recipe_name": name} | overrides
-        )
+        return cls(**{key: value for key, value in settings.items() if key in known} | overrides)
 
     @classmethod
     def paper(cls, **overrides: Any) -> "BeliefUnlearningConfig":
