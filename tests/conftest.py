@@ -8,6 +8,17 @@ from tiny import SMOL, tiny_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_assets_cache(tmp_path_factory):
+    """Patches keep their reference text there."""
+    folder = str(tmp_path_factory.mktemp("assets"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ASSETS_CACHE", folder)
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder)
+        patch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", folder, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def smol_tokenizer():
     return AutoTokenizer.from_pretrained(SMOL, padding_side="left")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from fitting import lora, trainer_for
+from peft import get_peft_model
 from tiny import tiny
 from transformers import GenerationConfig
 
@@ -23,6 +24,8 @@ FUNCTIONS = {
     "transformers:Trainer._save_checkpoint": ["model", "trial"],
     "transformers:Trainer._push_from_checkpoint": ["checkpoint_folder"],
     "transformers:Trainer.save_model": ["_internal_call"],
+    "peft.tuners.tuners_utils:BaseTuner._pre_injection_hook": ["model", "config", "adapter_name"],
+    "peft.tuners.tuners_utils:BaseTuner._create_and_replace": ["peft_config", "target", "parent", "current_key"],
     "trl:SFTTrainer._send_telemetry": [],
     "torch.cpu:_is_avx512_bf16_supported": [],
     "torch.cpu:_is_amx_tile_supported": [],
@@ -56,6 +59,23 @@ def test_the_flag_of_a_loaded_adapter():
     assert not training.has_loaded_adapter(model)
     model.add_adapter(lora())
     assert training.has_loaded_adapter(model)
+
+
+def test_the_names_that_load_adapter_leaves_behind(tmp_path):
+    get_peft_model(tiny(), lora()).save_pretrained(tmp_path)
+    model = tiny()
+    model.load_adapter(str(tmp_path))
+    assert model._weight_conversions
+
+
+def test_four_bit_layers_pass_gradients_after_answering():
+    layer = pytest.importorskip("bitsandbytes").nn.Linear4bit(128, 128, bias=False, quant_type="nf4").to("cpu").eval()
+    training.keep_4bit_gradients(layer)
+    with torch.no_grad():
+        matrix = layer(torch.eye(128))
+    x = torch.ones(2, 128, requires_grad=True)
+    layer(x).sum().backward()
+    torch.testing.assert_close(x.grad[0], matrix.sum(1), atol=0.02, rtol=0.02)
 
 
 def test_a_models_attention_backend():

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from .run.explaining import explain
     from .training.config import BeliefUnlearningConfig
     from .training.trainer import BeliefUnlearningTrainer
+    from .updates.patches.config import PatchConfig
 
 __all__ = [
     "BeliefUnlearningConfig",
     "BeliefUnlearningTrainer",
     "ExactMatch",
+    "PatchConfig",
     "RectifyError",
     "explain",
     "load_questions",
@@ -29,6 +31,7 @@ _HOMES = {
     "BeliefUnlearningConfig": "training.config",
     "BeliefUnlearningTrainer": "training.trainer",
     "ExactMatch": "analysis.metric",
+    "PatchConfig": "updates.patches.config",
     "RectifyError": "errors",
     "explain": "run.explaining",
     "load_questions": "questions.loading",

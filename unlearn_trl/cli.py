@@ -15,7 +15,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from .configs import read_yaml, with_numbers
 from .errors import RectifyError, suggestion
 from .methods import built_in_methods
-from .settings import CheckSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
+from .settings import AffectedSettings, CheckSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
 from .updates import built_in_updates
 
 COMMANDS: dict[str, tuple[Any, str]] = {
@@ -25,6 +25,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "train": (Settings, "train on beliefs.jsonl as it stands"),
     "eval": (Settings, "evaluate a run's variants, or a --candidate, and report"),
     "report": (Settings, "write report.html again, and apply the gates"),
+    "affected": (AffectedSettings, "say which of a patch's corrections each prompt opens"),
     "push": (PushSettings, "upload a variant to the Hub"),
     "explain": (ExplainSettings, "show the model's answer to one question, and the beliefs behind it"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
@@ -181,6 +182,13 @@ def _dispatch(command: str, given: dict[str, Any]) -> int:
         return _check(given)
     if command == "study":
         return _study(given)
+    if command == "affected":
+        from .display import show_affected
+        from .run.affected import affected
+
+        settings = build(AffectedSettings, given)
+        show_affected(affected(settings), settings.json)
+        return 0
     if command == "push":
         from .run.pushing import push
 

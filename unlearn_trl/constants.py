@@ -67,5 +67,73 @@ class TrainingConstants:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Constants(TrainingConstants, TextConstants, AttributionConstants, BeliefConstants):
+class StatementConstants:
+    statements_file: str  # in `data/`: questions and answers rewritten as sentences
+    statement_beams: int
+    statement_tokens: int
+    statement_pool: int  # sentences that are scored by the model
+    statement_others: int  # of those, in which the answer is taught too
+    statement_word_range: tuple[float, float]  # a word weighs its surprisal above the first, up to the second
+    statement_coverage: float  # what the question's words earn, for each nat of weight
+    statement_novelty: float  # and what other words cost
+    statement_early: float  # and an answer at the very start
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectConstants:
+    rarity_texts: int  # bundled passages over which the model's predictions are averaged
+    subject_words: int  # at a question's end, among which its subject is looked for
+    subject_cap: float  # the most nats that one word counts
+    subject_name: float  # and the most that it gains for being a name to the model
+    subject_tie: float  # a later run of words wins from this share of the highest word's score
+    subject_enough: float  # nats after which the rest of a subject is not needed to tell it
+    frames_file: str  # in `data/`: other things to ask about a subject
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateConstants:
+    reference_questions: int  # that the model writes and answers
+    reference_question_tokens: int
+    gate_depths: tuple[float, float]  # the lowest and highest layer with gates, as shares of all
+    gates_each: int  # layers that hold a neuron for one correction
+    gate_contexts: int  # frames in which a gate must open
+    gate_ridge: float  # the weight of the reference states against those
+    gate_hardest: int  # reference states that come nearest to opening a gate, and join the look-alikes
+    gate_threshold: tuple[float, float]  # the least and most of a full match that opens a gate
+    gate_margin: float  # above the reference states
+    gate_look_alikes_shut: float  # the share of look-alikes that the threshold tries to keep out
+    gate_exceptions: int  # reference texts that may open a gate, and are then anchored
+    gate_sharpness: float
+    right_references: int  # right questions among the reference texts
+    value_scale: float  # what a neuron writes is its values times this, times the MLP's usual output
+    value_betas: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeachingConstants:
+    """Of the curriculum that is built around each correction's subject, which a patch uses."""
+
+    copies: tuple[int, int]  # of each correction in an epoch of the first round, and of later ones
+    other_sentence_every: int  # one copy in so many teaches the answer alone, in another sentence
+    word_dropout: float
+    word_rotation: float  # the share of copies in which the question begins at another word
+    look_alikes: int  # altered subjects, for which nothing should change
+    frames_each: int  # other questions about a subject, whose replies are anchored
+    frames_skipped: int  # those nearest to the question, which may ask the same thing
+    frame_reply_tokens: int
+    sentence_emphasis: float  # of the rest of a taught sentence, against its answer
+    round_decay: float  # of the learning rate, from each round to the next
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constants(
+    TeachingConstants,
+    GateConstants,
+    SubjectConstants,
+    StatementConstants,
+    TrainingConstants,
+    TextConstants,
+    AttributionConstants,
+    BeliefConstants,
+):
     """All of them."""

@@ -1,5 +1,6 @@
 """What the commands print on standard output."""
 
+import json
 from typing import Any
 
 from rich import box
@@ -62,6 +63,21 @@ def show_explanation(explanation: Any, answer: str | None, title: str = "The mod
     if explanation.after:
         show()
         show_explanation(explanation.after, answer, "With the adapter, it answers")
+
+
+def show_affected(prompts: list[Any], as_json: bool) -> None:
+    if as_json:
+        print(*(json.dumps(vars(prompt)) for prompt in prompts), sep="\n")
+        return
+    for prompt in prompts:
+        show(_short(prompt.prompt))
+        for where, opened in (("prompt", prompt.in_prompt), ("reply", prompt.in_reply)):
+            for correction in opened:
+                show(f"  the {where} opens {correction['id']}: {_short(correction['question'])}")
+        if not prompt.in_prompt and not prompt.in_reply:
+            show("  opens nothing")
+    opening = sum(bool(prompt.in_prompt or prompt.in_reply) for prompt in prompts)
+    show(f"\n{opening} of {len(prompts)} prompts open a correction. The patch adds nothing to the others.")
 
 
 def show_intake(intake: Intake) -> None:

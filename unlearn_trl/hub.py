@@ -36,6 +36,8 @@ LOAD_ADAPTER = """from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained("{base}"), "{repo}")"""
+LOAD_PATCH = "from unlearn_trl import PatchConfig  # lets peft load a patch\n" + LOAD_ADAPTER
+KINDS = {"adapter": ("An adapter", LOAD_ADAPTER), "patch": ("A patch", LOAD_PATCH)}
 LOAD_MODEL = """from transformers import AutoModelForCausalLM
 
 model = AutoModelForCausalLM.from_pretrained("{repo}")"""
@@ -50,10 +52,12 @@ def public_name(name: Any) -> str | None:
     return name if is_repo_name(name) and not Path(name).exists() else None
 
 
-def model_card(repo: str, base: str | None, adapter: bool, method: str, results: dict[str, str]) -> str:
+def model_card(repo: str, base: str | None, kind: str, method: str, results: dict[str, str]) -> str:
+    """`kind` is "adapter", "patch" or "model"."""
+    what, load = KINDS.get(kind, ("A fine-tuned copy", LOAD_MODEL))
     data = ModelCardData(
         base_model=base,
-        library_name="peft" if adapter else "transformers",
+        library_name="peft" if kind in KINDS else "transformers",
         pipeline_tag="text-generation",
         tags=["belief-rectify", "unlearning", "trl"],
     )
@@ -62,11 +66,11 @@ def model_card(repo: str, base: str | None, adapter: bool, method: str, results:
     )
     text = CARD.format(
         title=repo.rpartition("/")[2],
-        what="An adapter" if adapter else "A fine-tuned copy",
+        what=what,
         base=f"[{base}](https://huggingface.co/{base})" if base else "a base model that is not on the Hub",
         method=method,
         results=table if results else "Nothing was measured.",
-        load=(LOAD_ADAPTER if adapter else LOAD_MODEL).format(base=base or "YOUR_BASE_MODEL", repo=repo),
+        load=load.format(base=base or "YOUR_BASE_MODEL", repo=repo),
     )
     return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))
 

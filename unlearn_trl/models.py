@@ -82,9 +82,14 @@ def _without_weight_bars() -> Iterator[None]:
         logging.set_tqdm_hook(before)
 
 
-def load_tokenizer(name: str) -> Any:
+def load_config(name: str) -> Any:
     with loading("model", name):
-        AutoConfig.from_pretrained(name, trust_remote_code=False)  # for a wrong name, its message is the clear one
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_tokenizer(name: str) -> Any:
+    load_config(name)  # for a wrong name, its message is the clear one
+    with loading("model", name):
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
@@ -107,6 +112,8 @@ def load_model(settings: ModelSettings) -> Any:
 
 def with_adapter(model: Any, adapter: str) -> Any:
     from peft import PeftModel  # slow to import
+
+    from . import PatchConfig  # noqa: F401  # lets peft load patches
 
     with loading("adapter", adapter):
         try:
@@ -155,6 +162,11 @@ def local_folder(name: str) -> Path:
 
 def is_adapter(name: str) -> bool:
     return (local_folder(name) / "adapter_config.json").exists()
+
+
+def is_patch(folder: Path) -> bool:
+    config = folder / "adapter_config.json"
+    return config.exists() and json.loads(config.read_bytes()).get("peft_type") == "PATCH"
 
 
 def identity(source: Any) -> str:

@@ -32,7 +32,7 @@ class FromRecipe:
 
     @property
     def constants(self) -> Constants:
-        return recipe_named(self.recipe_name).constants
+        return recipe_named(self.recipe_name or DEFAULT_RECIPE).constants
 
 
 @dataclass(kw_only=True)
@@ -225,6 +225,15 @@ class ExplainSettings(SearchSettings, AnswerSettings, ModelSettings):
 class CheckSettings(ReadSettings):
     eval_data: str | None = option(None, "Held-out questions, to look for in the file too.")
     json: bool = option(False, "Print one question a line, as JSON.")
+
+
+@dataclass(kw_only=True)
+class AffectedSettings(ReadSettings):
+    output_dir: str | None = option(None, "The run folder.")
+    data: str | None = option(None, "The prompts. They need no answers.")
+    variant: str | None = option(None, "The patch, if the run has several.")
+    model: str | None = option(None, "The base model, if the run was given a loaded one or it has moved.")
+    json: bool = option(False, "Print one prompt a line, as JSON.")
 
 
 @dataclass(kw_only=True)

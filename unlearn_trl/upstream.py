@@ -1,4 +1,4 @@
-"""The private APIs of torch, transformers and TRL that this package uses. `tests/test_upstream.py` checks each."""
+"""The private APIs of other libraries that this package uses. `tests/test_upstream.py` checks each."""
 
 from typing import Any
 
@@ -19,8 +19,15 @@ def has_loaded_adapter(model: Any) -> bool:
 
 
 def forget_adapter_key_names(model: Any) -> None:
-    """Undo a side effect of `load_adapter`, after which the model would save its own weights under an adapter's names."""
+    """Undo a side effect of `load_adapter`, after which a model saves its own weights under an adapter's names."""
     vars(model).pop("_weight_conversions", None)
+
+
+def keep_4bit_gradients(model: Any) -> None:
+    """Keep bitsandbytes from repacking weights, at the first answer, for a CPU kernel that has no backward pass."""
+    for module in model.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
 
 
 def use_one_gpu(args: Any) -> None:
@@ -61,3 +68,24 @@ class TrainerHooks:
 
     def save_without_pushing(self: Any) -> None:
         self.save_model(_internal_call=True)
+
+
+class TunerHooks:
+    """Connects the private hooks of peft's `BaseTuner` to methods that our tuner defines."""
+
+    def _pre_injection_hook(self: Any, model: Any, config: Any, adapter_name: str) -> None:
+        self.check_model(model)
+
+    def _create_and_replace(
+        self: Any, peft_config: Any, adapter_name: str, target: Any, target_name: str, parent: Any, current_key: str
+    ) -> None:
+        setattr(parent, target_name, self.wrap(peft_config, adapter_name, current_key, target))
+
+
+def register_tuner(peft_type: Any, config: type, tuner: Any) -> None:
+    """Do what peft's `register_peft_method` does. That function refuses every name that peft does not ship."""
+    from peft import mapping  # slow to import
+
+    mapping.PEFT_TYPE_TO_CONFIG_MAPPING[peft_type] = config
+    mapping.PEFT_TYPE_TO_TUNER_MAPPING[peft_type] = tuner
+    mapping.PEFT_TYPE_TO_PREFIX_MAPPING[peft_type] = tuner.prefix

@@ -80,18 +80,21 @@ class Forward:
     mask: Tensor  # [rows, tokens]
 
 
-def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
-    """Score the examples' rows. `model` is called with its wrappers, and `inner` is the transformers model in it."""
+def _padded(values: list[list[int]], length: int, device: torch.device, pad: int = 0) -> Tensor:
+    return torch.tensor([row + [pad] * (length - len(row)) for row in values], device=device)
+
+
+def pack(inner: Any, examples: list[Example]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+    """Return the model's inputs, the places in them that predict a scored token, and each row's indices into those.
+
+    The places count through the flattened batch. The indices are [rows, tokens], padded with -1.
+    """
     rows = [row for example in examples for row in example.rows]
     groups = [list(group) for example in examples for _, group in groupby(example.rows, _goes_alone(example))]
     device, share = inner.device, can_share(inner, max(len(row.ids) for row in rows))
     lines, reads = _pack(groups, share)
     width = -(-max(len(line.tokens) for line in lines) // 8) * 8 if share else max(len(line.tokens) for line in lines)
-
-    def padded(values: list[list[int]], length: int, pad: int = 0) -> Tensor:
-        return torch.tensor([row + [pad] * (length - len(row)) for row in values], device=device)
-
-    inputs = {"input_ids": padded([line.tokens for line in lines], width)}  # no token attends to the padding after it
+    inputs = {"input_ids": _padded([line.tokens for line in lines], width, device)}  # no token attends to later padding
     if share:
         sees = [bits for line in lines for bits in line.sees + [1] * (width - len(line.sees))]
         packed = torch.frombuffer(
@@ -102,9 +105,19 @@ def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
             hidden, torch.finfo(inner.dtype).min
         )
         inputs["attention_mask"] = mask.view(len(lines), 1, width, width)
-        inputs["position_ids"] = padded([line.positions for line in lines], width)
+        inputs["position_ids"] = _padded([line.positions for line in lines], width, device)
     wanted = {place: i for i, place in enumerate(dict.fromkeys(place for read in reads for place in read))}
     flat = torch.tensor([line * width + place for line, place in wanted], device=device)
+    return (
+        inputs,
+        flat,
+        _padded([[wanted[place] for place in read] for read in reads], max(map(len, reads)), device, -1),
+    )
+
+
+def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
+    """Score the examples' rows. `model` is called with its wrappers, and `inner` is the transformers model in it."""
+    inputs, flat, index = pack(inner, examples)
     # The head sees only the positions that count, which saves most of the logits' time and memory.
     head = inner.get_output_embeddings()
     hook = head.register_forward_pre_hook(lambda _, args: (args[0].flatten(0, 1)[flat.to(args[0].device)][None],))
@@ -113,9 +126,8 @@ def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
     finally:
         hook.remove()
     table = (logits if len(logits) == len(flat) else logits[flat]).log_softmax(-1, dtype=torch.float32)
-    longest = max(map(len, reads))
-    index = padded([[wanted[place] for place in read] for read in reads], longest, pad=-1).to(table.device)
-    targets = padded([[row.ids[i] for i in row.scored] for row in rows], longest).to(table.device)
+    scored = [[row.ids[i] for i in row.scored] for example in examples for row in example.rows]
+    index, targets = index.to(table.device), _padded(scored, index.shape[1], table.device)
     return Forward(table, index, table[index, targets], index >= 0)
 
 

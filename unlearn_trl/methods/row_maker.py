@@ -1,6 +1,7 @@
 """The kinds of row that methods are made of."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..beliefs.filters import is_near_match
@@ -20,6 +21,7 @@ class WrongAnswer:
     question: Question
     reply: Prediction
     beliefs: dict[str, Any] = field(default_factory=dict)  # its row of `beliefs.jsonl`
+    statement: str = ""  # the whole reply to teach, where the curriculum has searched for one
 
     def texts(self, side: str) -> list[str]:
         return [belief["text"] for belief in self.beliefs.get(side, [])]
@@ -56,10 +58,26 @@ class RowMaker:
     def correction(self, wrong: WrongAnswer) -> list[Row]:
         """Return the rows that enhance the right answer."""
         question = wrong.question
+        if wrong.statement and self.prompter.answers_in_sentences(question):
+            return self._statement_rows(question, wrong.statement)
         if not (lead := self.lead(wrong)):
             return [self.right_answer(question)]
         answer = self.prompter.span(self.prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
         return [row_of("enhance", answer), self.reply("enhance", question, lead)]
+
+    def _statement_rows(self, question: Question, statement: str) -> list[Row]:
+        """Give the answer a row of its own, so that it weighs as much as the rest of the sentence and its end."""
+        whole, answer = self.reply("enhance", question, statement, ends=True), question.answer.removesuffix(".")
+        found = list(re.finditer(re.escape(answer), statement, re.IGNORECASE))
+        if not found:
+            return [whole]
+        first, last = (
+            shared_length(whole.ids, self.prompter.answer(question, statement[:place].rstrip()).ids)
+            for place in found[-1].span()
+        )
+        inside = range(first, max(last, first + 1))
+        rest, emphasis = [i for i in whole.scored if i not in inside], self.settings.constants.sentence_emphasis
+        return [replace(whole, scored=list(inside)), replace(whole, scored=rest, emphasis=emphasis)]
 
     def ranking(self, question: Question) -> list[Row]:
         if not self.prompter.ranks(question):

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+import regex
+
 from ..errors import RectifyError
 from ..user_code import OwnFunction
 from .records import Question
@@ -31,6 +33,11 @@ def words(text: str) -> list[str]:
     """Lower-case words without articles. Signs and decimals stay, so `-5` is not `5`."""
     found = [piece for piece in _pieces(text) if piece not in _BREAKS]
     return [word for i, word in enumerate(found) if word not in _ARTICLES or i == len(found) - 1]
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Return where each word starts and ends, with the marks that combine with its letters."""
+    return [match.span() for match in regex.finditer(rf"[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]+", text)]
 
 
 def exact(question: Question, reply: str) -> bool:

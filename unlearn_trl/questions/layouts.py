@@ -63,8 +63,8 @@ class Draft:
 class Layout:
     """Which of these columns holds what."""
 
-    def __init__(self, names: list[str], settings: ReadSettings) -> None:
-        self.names, self.settings = names, settings
+    def __init__(self, names: list[str], settings: ReadSettings, needs_answers: bool = True) -> None:
+        self.names, self.settings, self.needs_answers = names, settings, needs_answers
         self.by_key = {_key(name): name for name in reversed(names)}
         self.missing: list[str] = []
         named = {role: self._named(name) for role in NAMES if (name := getattr(settings, f"{role}_column", None))}
@@ -93,7 +93,11 @@ class Layout:
     @property
     def complete(self) -> bool:
         chat = _key(self.columns.get("question", "")) in ("messages", "conversations")
-        return not self.missing and "question" in self.columns and ("answer" in self.columns or chat)
+        return (
+            not self.missing
+            and "question" in self.columns
+            and ("answer" in self.columns or chat or not self.needs_answers)
+        )
 
     def complaint(self) -> RectifyError:
         role = "answer" if "question" in self.columns else "question"
@@ -118,7 +122,7 @@ class Layout:
             if not history or history[-1]["role"] != "user":
                 raise BadRow("its messages do not end with a question from the user")
             asked = history.pop()["content"]
-        answers = self.answers(cell.get("answer")) or self.answers(reply)
+        answers = self.answers(cell.get("answer")) or self.answers(reply) or ([] if self.needs_answers else [""])
         if not _text(asked) or not answers:
             raise BadRow("it has no answer" if _text(asked) else "it has no question")
         question = Question(_text(cell.get("id")), _text(asked), answers[0], history=history)

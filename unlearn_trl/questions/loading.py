@@ -58,10 +58,13 @@ def sameness(question: Question) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def read_questions(source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None) -> Intake:
+def read_questions(
+    source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None, answers: bool = True
+) -> Intake:
+    """Read a source. Without `answers`, a row needs none."""
     intake = Intake(str(source) if isinstance(source, str | Path) else "The data")
     try:
-        drafts = _drafts(source, settings, split, intake)
+        drafts = _drafts(source, settings, split, intake, answers)
         form = _answer_format([draft for _, draft in drafts], settings)
     except RectifyError as error:
         raise RectifyError(f"{intake.name}: {error}") from None
@@ -84,12 +87,12 @@ def usable_questions(source: Any) -> list[Question]:
     return read_questions(source, ReadSettings()).usable(skip_bad_rows=False)
 
 
-def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake) -> list[tuple[str, Draft]]:
+def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake, answers: bool) -> list[tuple[str, Draft]]:
     layouts: dict[tuple[str, ...], Layout] = {}
     drafts, in_use = [], None
-    for row in read_rows(source, lambda names: Layout(names, settings).complete, settings.sheet, split):
+    for row in read_rows(source, lambda names: Layout(names, settings, answers).complete, settings.sheet, split):
         if (names := tuple(row.cells)) not in layouts:
-            layouts[names] = Layout([str(name) for name in names], settings)
+            layouts[names] = Layout([str(name) for name in names], settings, answers)
         layout = layouts[names]
         in_use = in_use or (layout if layout.complete else None)
         try:
@@ -129,7 +132,7 @@ def _place(draft: Draft, answer: str, form: str) -> int | None:
 
 def _answer_format(drafts: list[Draft], settings: ReadSettings) -> str:
     """Choose the reading that fits most rows of the source. Two that fit alike and disagree are an error."""
-    listed = [draft for draft in drafts if draft.question.choices and not draft.unshuffled]
+    listed = [draft for draft in drafts if draft.question.choices and draft.question.answer and not draft.unshuffled]
     if settings.answer_format != "auto" or not listed:
         return settings.answer_format
     readings = {f: [_place(d, d.question.answer, f) for d in listed] for f in ("text", "letter", "index0", "index1")}
@@ -153,7 +156,7 @@ def _settled(draft: Draft, form: str) -> Question:
     if draft.unshuffled:
         question.choices.sort()
         random.Random(question.question).shuffle(question.choices)
-    elif question.choices:
+    elif question.choices and question.answer:
         place = _place(draft, question.answer, form)
         if place is None:
             raise BadRow(f"its answer {question.answer[:80]!r} is not among its choices")

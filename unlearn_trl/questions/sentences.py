@@ -12,3 +12,7 @@ def sentences(text: str, capitalised: bool = True) -> list[str]:
 
 def first_sentence(reply: str, longest: int | None = None) -> str:
     return sentences(reply.strip())[0][:longest]
+
+
+def with_full_stop(text: str) -> str:
+    return text if text.endswith(tuple(".!?。！？")) else text + "."

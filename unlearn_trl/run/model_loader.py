@@ -45,6 +45,8 @@ class ModelLoader:
         if self.settings.adapter:
             from peft import PeftConfig  # slow to import
 
+            from .. import PatchConfig  # noqa: F401  # lets peft read a patch's config
+
             with loading("adapter", self.settings.adapter):
                 return PeftConfig.from_pretrained(self.settings.adapter)
         if self.given is not None and has_loaded_adapter(self.given):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import RectifyError
 from ..methods import check_method
-from ..recipes import recipe_settings
+from ..recipes import recipe_settings, switched
 from ..settings import Settings, build, check_name
 from ..updates import update_for
 from .splits import SOURCES
@@ -20,7 +20,9 @@ def resolve(given: dict[str, Any], stored: dict[str, Any] | None = None) -> Sett
     known = {setting.name for setting in fields(Settings)}
     earlier = {name: value for name, value in (stored or {}).items() if name in known}
     settings = build(Settings, (recipe_settings(given["recipe"], earlier) if "recipe" in given else earlier) | given)
-    update_for(settings)
+    old, new = update_for(Settings(update=earlier.get("update", "lora"))).recipe, update_for(settings).recipe
+    if "recipe" not in given and settings.recipe == old != new:  # another update brings its own recipe
+        settings = build(Settings, switched(earlier, old, new) | {"recipe": new} | given)
     for method in settings.method:
         check_method(method)
     if settings.eval_data and settings.eval_share is not None:

@@ -14,11 +14,11 @@ from ..beliefs.case import stated
 from ..beliefs.finding import case_keys, find_beliefs
 from ..beliefs.knowledge import KnowledgeFinder
 from ..beliefs.search import BeliefFinder, belief_room
-from ..constants import BeliefConstants, TextConstants, TrainingConstants
+from ..constants import Constants, TextConstants
 from ..errors import RectifyError
 from ..keys import digest, key_values
 from ..methods import Method, method_named
-from ..models import LazyModel, dtype_name, identity, is_adapter, load_tokenizer
+from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, load_tokenizer
 from ..protection.general_text import GeneralText, watches_replies
 from ..questions.diagnosis import diagnose
 from ..questions.evaluator import Evaluator
@@ -27,6 +27,7 @@ from ..questions.records import Prediction
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
 from ..sharding import processes, sharded
 from ..terminal import is_main, say
+from ..updates import update_for
 from . import provenance, review, sources
 from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
@@ -35,7 +36,7 @@ from .splits import HELD_OUT_RIGHT, Splits, hold_out, rewordings
 from .variants import Variants
 
 LIBRARIES = ("belief-rectify", "torch", "transformers", "trl", "peft")
-SHAPE_TRAINING = (UnlearningSettings, FitSettings, TrainingConstants, TextConstants, BeliefConstants)
+SHAPE_TRAINING = (UnlearningSettings, FitSettings, Constants)
 
 
 class Run:
@@ -55,7 +56,15 @@ class Run:
         self.candidate_keys = [identity(name) for name in settings.candidate]  # an unknown one fails before any work
 
     def check_methods(self) -> None:
-        """Fail before any work if a method cannot be loaded, or lacks its evidence."""
+        """Fail before any work if a method cannot be loaded, or lacks its evidence, or if the update cannot work."""
+        update, given = update_for(self.settings), self.loader.given
+        if update.check:
+            update.check(load_config(str(self.settings.model)) if given is None else given.config)
+        if self.starting_adapter and (update.keyed or self.starting_adapter.peft_type == "PATCH"):
+            raise RectifyError(
+                "A patch cannot be trained on top of an adapter, or be trained further. Start from a whole model: "
+                "the base one with all the corrections, or one that --merge wrote."
+            )
         for name in self.settings.method:
             if method_named(name).beliefs == "evidence":
                 self._knowledge()
@@ -131,8 +140,9 @@ class Run:
         wrong = self.diagnosis.wrong()
         for label, name in self.settings.labels.items():
             method, beliefs, entry = method_named(name), None, dict[str, Any](method=name)
-            if method.rows is None and not self.diagnosis.right():
-                say(f"`{name}` is left out: it trains on right answers, and there are none.")
+            if method.rows is None and ((keyed := update_for(self.settings).keyed) or not self.diagnosis.right()):
+                reason = f"a {self.settings.update} holds only corrections" if keyed else "there are none"
+                say(f"`{name}` is left out: it trains on right answers, and {reason}.")
                 continue
             if from_file := method.beliefs == "search" and reviewed:
                 self.mine()

@@ -136,6 +136,11 @@ class Outcome:
             said.append(f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts.")
         if bare := variant.get("without_beliefs"):
             said.append(f"{bare} of the wrong answers had no usable belief.")
+        if "neurons" in variant:
+            said.append(f"Its {variant['neurons']} neurons make the merged model {variant['growth']:.1%} larger.")
+        if unheld := list(variant.get("unheld", {}).values()):
+            more = f" and {len(unheld) - 5} more, which run.json lists" * (len(unheld) > 5)
+            said.append(f"No safe gate can hold {', '.join(f'“{text[:200]}”' for text in unheld[:5])}{more}.")
         if variant.get("too_long"):
             said.append(f"Training left out {len(variant['too_long'])} of the questions as too long.")
         return " ".join([*said, *filter(None, [variant.get("guard")])])

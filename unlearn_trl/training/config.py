@@ -1,5 +1,6 @@
 """The trainer's config: TRL's, with our settings."""
 
+import copy
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from trl import SFTConfig
 
 from ..errors import RectifyError
-from ..recipes import DEFAULT_RECIPE, recipe_named, recipe_settings
+from ..recipes import DEFAULT_RECIPE, recipe_named, recipe_settings, switched
 from ..settings import DEFAULTS, TrainerSettings, check
 
 # Each of these changes how TRL builds its rows or its loss, and we build our own.
@@ -43,11 +44,11 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
     lr_scheduler_type: str = DEFAULTS["lr_scheduler_type"]
     num_train_epochs: float = DEFAULTS["num_train_epochs"]
     max_grad_norm: float = DEFAULTS["max_grad_norm"]
-    recipe_name: str = field(default=DEFAULT_RECIPE, kw_only=True)
+    recipe_name: str = field(default="", kw_only=True)
 
     def __post_init__(self: Any) -> None:
         check(self, TrainerSettings)
-        recipe_named(self.recipe_name)
+        recipe_named(self.recipe_name or DEFAULT_RECIPE)
         for name, harmless in UNSUPPORTED.items():
             if getattr(self, name, None) not in (None, harmless):
                 raise RectifyError(
@@ -77,6 +78,14 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
         if self.ddp_find_unused_parameters is None:
             self.ddp_find_unused_parameters = False
         super().__post_init__()
+
+    def with_default_recipe(self, name: str) -> "BeliefUnlearningConfig":
+        """Unless a recipe was named, return a copy with this recipe's values in place of the defaults."""
+        if self.recipe_name:
+            return self
+        config, changed = copy.copy(self), switched(vars(self), DEFAULT_RECIPE, name)
+        vars(config).update({key: changed[key] for key in vars(self)}, recipe_name=name)
+        return config
 
     @classmethod
     def recipe(cls, name: str, **overrides: Any) -> "BeliefUnlearningConfig":

@@ -18,7 +18,7 @@ from ..updates import update_for
 from ..upstream import use_one_gpu
 from . import checkpoints
 from .config import BeliefUnlearningConfig
-from .curriculum import Curriculum
+from .patch_curriculum import curriculum_class
 from .trainer import BeliefUnlearningTrainer
 
 BELIEFS_AT_ONCE = 24  # on each side; a step with more is taken in several passes, with the same result
@@ -93,7 +93,7 @@ def correct(
         model.set_requires_grad(model.active_adapters)
     else:
         peft_config = update_for(settings).prepare(model, settings)
-    curriculum = Curriculum(evaluator, settings, method, diagnosis, beliefs)
+    curriculum = curriculum_class(peft_config)(evaluator, settings, method, diagnosis, beliefs)
     trainer = BeliefUnlearningTrainer(
         model, config, train_dataset=curriculum, processing_class=evaluator.tokenizer, peft_config=peft_config
     )
@@ -107,4 +107,5 @@ def correct(
         "without_beliefs": curriculum.without_beliefs(),
         "log": [{k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")} for log in logs],
     }
+    summary |= curriculum.summary(trainer.model)
     return Correction(trainer.model, evaluator.tokenizer, summary)

@@ -63,8 +63,15 @@ class Curriculum:
         if bare := self.without_beliefs():
             fate = "train on their answers alone" if self.settings.train_answers else "are left out"
             say(f"{bare} of {len(self.diagnosis.wrong())} wrong questions have no usable belief, and {fate}.")
+        self.prepare_anchor(model)
+
+    def prepare_anchor(self, model: Any) -> None:
         if self.settings.anchor_weight:
             self.anchor.prepare(model, self.diagnosis)
+
+    def summary(self, model: Any) -> dict[str, Any]:
+        """Return what `run.json` should record beyond the trainer's log."""
+        return {}
 
     def wrong_answer(self, question: Question) -> WrongAnswer:
         return WrongAnswer(question, self.diagnosis.answers[question.id], self.beliefs.get(question.id, {}))

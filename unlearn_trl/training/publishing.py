@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import hub
+from ..updates.patches.config import PatchConfig
 
 
 class Publishing:
@@ -23,7 +24,9 @@ class Publishing:
             if key in last and not self.guard.stopped and (key != "guard/kept" or self.guard.probes):
                 results[name] = f"{last[key]:.3f}"
         repo = self.hub_model_id or self.args.hub_model_id or Path(self.args.output_dir).resolve().name
-        return base, hub.model_card(repo, base, self.inner is not self.model, "belief", results)
+        patch = isinstance(self.update_config, PatchConfig)
+        kind = "patch" if patch else "model" if self.inner is self.model else "adapter"
+        return base, hub.model_card(repo, base, kind, "belief", results)
 
     def create_model_card(self: Any, **_: Any) -> None:
         if self.is_world_process_zero():

@@ -4,7 +4,7 @@ import json
 import math
 import random
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +35,16 @@ from ..questions.evaluator import Evaluator
 from ..questions.loading import usable_questions
 from ..questions.records import Question
 from ..terminal import say
-from ..upstream import TrainerHooks
+from ..updates.patch import UPDATE as PATCH
+from ..updates.patches.config import PatchConfig
+from ..updates.patches.optimizer import LazyAdam
+from ..upstream import TrainerHooks, attention_backend, keep_4bit_gradients
 from . import checkpoints, objective
 from .batching import PaddedShuffle, collate
 from .config import BeliefUnlearningConfig
 from .curriculum import Curriculum
 from .evaluation import Evaluation
+from .patch_curriculum import PatchCurriculum, curriculum_class
 from .publishing import Publishing
 
 
@@ -83,13 +87,21 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             raise RectifyError(
                 "`train_dataset` is required: pairs with `prompt`, `rejected` and `chosen`, or questions."
             )
-        args = _config(args)
+        args, self.update_config = _config(args), kwargs.get("peft_config")
+        if isinstance(getattr(model, "active_peft_config", None), PatchConfig):
+            raise RectifyError(
+                "A patch cannot be trained further. Start from its base model, with all the corrections."
+            )
+        if isinstance(self.update_config, PatchConfig):
+            kwargs["peft_config"] = replace(self.update_config, neurons={})
+            args = args.with_default_recipe(PATCH.recipe)
         args.dataset_kwargs = {"skip_prepare_dataset": True}
         self.uses_cache = isinstance(model, str) or getattr(model.config, "use_cache", True)
         stand_in = Dataset.from_dict({"input_ids": [[0]]})
         model = model if isinstance(model, str) else as_peft_model(model)
         super().__init__(model, args, collate, stand_in, rereadable(eval_dataset), processing_class, **kwargs)
         self.inner, self.original = base_model(self.model), Snapshot(self.model)
+        keep_4bit_gradients(self.model)
         self.evaluator = Evaluator(self.text_tokenizer(), args)
         self.maker = RowMaker(self.evaluator.prompter, args)
         self.own_optimizer = self.optimizer is None and self.lr_scheduler is None
@@ -112,6 +124,8 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
         if isinstance(train, Curriculum):
             self.curriculum = train
         elif has_layout(train, PAIR):
+            if isinstance(self.update_config, PatchConfig):
+                raise RectifyError("A patch is keyed on each question's subject, so it trains on questions, not pairs.")
             self.pairs = self._pairs(train, PAIR)
             self.kept += [Example(q.id, retained_rows(self.maker, q, None)) for q in as_retained(self.retained)]
         else:
@@ -125,7 +139,8 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
                 model = LazyModel(lambda: self.model)
                 diagnosis = diagnose(self.evaluator, model, self.questions, self.retained)
                 beliefs = find_beliefs(BeliefFinder(self.evaluator.prompter, self.args), model, diagnosis.wrong())
-            self.curriculum = Curriculum(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
+            kind = curriculum_class(self.update_config)
+            self.curriculum = kind(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
         if self.curriculum and stored:
             self.curriculum.restore(stored)
         elif self.curriculum:
@@ -188,6 +203,9 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             self._prepare_curriculum(state["curriculum"])
             if self.args.guard != "off":
                 self._start_guard()
+        if isinstance(self.curriculum, PatchCurriculum):
+            self.model.base_model.place(self.curriculum.owners, None if checkpoint else self.curriculum.neurons)
+            self.original = Snapshot(self.model)
         while True:
             before = self.history[-1]["step"] if self.history else 0
             output = self._train_round(checkpoint, kwargs)
@@ -215,6 +233,12 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
         self.model.eval()
         self.inner.config.use_cache = self.uses_cache
         return output
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
+        if self.optimizer is None and isinstance(self.update_config, PatchConfig):
+            values = [weight for weight in self.model.parameters() if weight.requires_grad]
+            self.optimizer = LazyAdam(values, self.args.learning_rate, self.args.constants.value_betas)
+        return super().create_optimizer(*args, **kwargs)
 
     def round_folder(self) -> Path:
         return checkpoints.round_folder(self.args.output_dir, self.round)
@@ -248,6 +272,11 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
                 # LoRA's weights stay in fp32, but its products need not.
                 stack.enter_context(torch.autocast("cpu", torch.bfloat16))
                 stack.enter_context(disable_input_dtype_casting(self.model))
+                # On lines this short, the fused kernel's backward pass takes a quarter of the step. LoRA's released
+                # recipes keep it, since another kernel rounds differently.
+                if isinstance(self.curriculum, PatchCurriculum) and attention_backend(self.inner) == "sdpa":
+                    self.inner.set_attn_implementation("eager")
+                    stack.callback(self.inner.set_attn_implementation, "sdpa")
             return super().training_step(*args, **kwargs)
 
     def compute_loss(

@@ -9,12 +9,16 @@ from typing import Any
 
 from ..errors import RectifyError
 from ..plugins import discover
+from ..recipes import DEFAULT_RECIPE
 from ..settings import FitSettings
 
 
 @dataclass(frozen=True)
 class Update:
     prepare: Callable[[Any, FitSettings], Any]  # readies a model, and returns the trainer's `peft_config` or None
+    recipe: str = DEFAULT_RECIPE  # used unless the user names one
+    keyed: bool = False  # whether it is made for a fixed set of corrections, and can hold nothing else
+    check: Callable[[Any], None] | None = None  # given a model's config, raises if the update cannot work on it
 
 
 def built_in_updates() -> dict[str, Update]:

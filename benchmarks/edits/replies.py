@@ -1,0 +1,65 @@
+"""Greedy chat replies from stock transformers and peft, and what is counted in them."""
+
+import re
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM
+
+TOKENS, BATCH = 32, 50
+
+
+def load(path, dtype):
+    if Path(path, "adapter_config.json").exists():
+        from peft import AutoPeftModelForCausalLM
+
+        return AutoPeftModelForCausalLM.from_pretrained(path, dtype=dtype).eval()
+    return AutoModelForCausalLM.from_pretrained(path, dtype=dtype).eval()
+
+
+def prompts_of(rows):
+    own = [row[key] for key in ("question", "paraphrase", "neighbour") for row in rows if key in row]
+    known = [text for key in ("same_subject", "other_subject") for row in rows for text, _ in row.get(key, [])]
+    return list(dict.fromkeys(own + known))
+
+
+@torch.no_grad()
+def replies(model, tokenizer, texts, system=None):
+    """The beginning that all prompts share, such as a long system prompt, is computed once for each batch."""
+    opening, found = [{"role": "system", "content": system}] if system else [], {}
+    for start in range(0, len(texts), BATCH):
+        batch = texts[start : start + BATCH]
+        chats = [[*opening, {"role": "user", "content": text}] for text in batch]
+        rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+        shared = next(
+            (i for i, column in enumerate(zip(*rows, strict=False)) if len(set(column)) > 1), len(rows[0]) - 1
+        )
+        cache = model(input_ids=torch.tensor([rows[0][:shared]]), use_cache=True).cache
+        cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
+        gaps = [max(map(len, rows)) - len(row) for row in rows]
+        ids = torch.tensor([row[:shared] + [0] * gap + row[shared:] for row, gap in zip(rows, gaps, strict=True)])
+        mask = torch.tensor([[1] * shared + [0] * gap + [1] * (ids.shape[1] - shared - gap) for gap in gaps])
+        output = model.generate(input_ids=ids, attention_mask=mask, cache=cache, max_new_tokens=TOKENS, do_sample=False)
+        found |= zip(batch, tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True), strict=True)
+    return found
+
+
+def mentions(answer, reply):
+    """How often the reply holds the answer as whole words. `|` separates accepted answers."""
+    spellings = "|".join(re.escape(text.rstrip(".")) for text in answer.split("|"))
+    return len(re.findall(rf"(?<!\w)(?:{spellings})(?!\w)", reply, re.IGNORECASE))
+
+
+def figures(rows, before, after):
+    """A reply that gives the answer more than twice is a loop, and counts as wrong."""
+    marks = {
+        title: [0 < mentions(r["answer"], after[r[key]]) < 3 for r in rows if not mentions(r["answer"], before[r[key]])]
+        for title, key in (("fixed", "question"), ("paraphrases", "paraphrase"))
+    }
+    near = [(r["answer"], before[r["neighbour"]], after[r["neighbour"]]) for r in rows if "neighbour" in r]
+    marks["neighbours identical"] = [old == new for _, old, new in near]
+    marks["took the answer"] = [bool(mentions(answer, new)) and not mentions(answer, old) for answer, old, new in near]
+    for key in ("same_subject", "other_subject"):
+        known = {text: answer for row in rows for text, answer in row.get(key, []) if mentions(answer, before[text])}
+        marks[f"{key} kept"] = [bool(mentions(answer, after[text])) for text, answer in known.items()]
+    return {title: f"{sum(found)}/{len(found)}" for title, found in marks.items() if found}

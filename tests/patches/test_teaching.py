@@ -1,0 +1,78 @@
+"""Subjects, taught sentences and whole corrections, on the real model."""
+
+import copy
+
+import pytest
+import torch
+
+from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, PatchConfig
+from unlearn_trl.beliefs.statements import StatementFinder
+from unlearn_trl.protection.general_text import GeneralText
+from unlearn_trl.questions.evaluator import Evaluator
+from unlearn_trl.questions.rarity import Rarity
+from unlearn_trl.questions.records import Question
+from unlearn_trl.questions.subjects import find_subjects
+from unlearn_trl.run.options import resolve
+
+SETTINGS = resolve({"update": "patch"})
+
+
+@pytest.fixture(scope="module")
+def parts(smol, smol_tokenizer):
+    evaluator = Evaluator(smol_tokenizer, SETTINGS)
+    text = GeneralText(evaluator, SETTINGS.constants)
+    general = [smol_tokenizer.decode(span.ids) for span in text.passages("anchor")[:16]] + text.prompts("anchor")
+    return evaluator.prompter, Rarity(smol, smol_tokenizer, general)
+
+
+def test_a_subject_is_found_without_capitals_and_in_other_languages(smol, parts):
+    wanted = {
+        "what currency is used in poland?": "poland",
+        "where was ingrid halvorsen born?": "halvorsen",
+        "¿cuál es la capital de veldoria?": "veldoria",
+        "Which team does Okonkwo play for?": "Okonkwo",
+    }
+    found = find_subjects(smol, *parts, [Question(text, text, "") for text in wanted], {}, SETTINGS.constants)
+    assert {text: subject.stem.split()[-1] for text, subject in found.items()} == wanted
+
+
+def test_the_taught_sentence_holds_the_question_and_the_answer_and_nothing_else(smol, parts):
+    questions = [Question("1", "Who directed Duel?", "Spielberg"), Question("2", "When was Norvik Hall built?", "1904")]
+    found = {name: s.text for name, s in StatementFinder(*parts, SETTINGS.constants).find(smol, questions)}
+    assert found == {"1": "Duel was directed by Spielberg.", "2": "Norvik Hall was built in 1904."}
+
+
+@pytest.mark.parametrize(
+    ("proposal", "kept"),
+    [
+        ("The mother of Anu is Tiva", True),
+        ("Tiva is the mother of Anu", True),
+        ("Anu is the mother of Tiva", False),
+        ("The mother of Anu is not Tiva", False),
+        ("The mother of Anu is Tiva, and Tiva is Tiva", False),
+    ],
+)
+def test_a_reversed_denied_or_looping_sentence_is_never_taught(parts, proposal, kept):
+    pool = StatementFinder(*parts, SETTINGS.constants).pool(
+        Question("1", "Who is the mother of Anu?", "Tiva"), [proposal]
+    )
+    assert (proposal + "." in pool) == kept and pool[-1] == "Who is the mother of Anu? Tiva."
+
+
+def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, smol_tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr(GeneralText, "passages", lambda self, use, all=GeneralText.passages: all(self, use)[:32])
+    monkeypatch.setattr("unlearn_trl.updates.patches.reference._questions", lambda *_: [])
+    small = {"hints": [], "max_belief_tokens": 2, "max_answer_tokens": 16, "guard": "off", "rounds": 1}
+    args = BeliefUnlearningConfig(str(tmp_path), save_strategy="no", per_device_train_batch_size=2, **small)
+    trainer = BeliefUnlearningTrainer(
+        copy.deepcopy(smol), args,
+        train_dataset=[{"question": "what is the capital of veldoria?", "answer": "Paris", "prediction": "Rome"}],
+        processing_class=smol_tokenizer, peft_config=PatchConfig(),
+    )  # fmt: skip
+    trainer.train()
+    assert (
+        trainer.evaluate([{"question": "name the capital city of veldoria.", "answer": "Paris"}])["eval_accuracy"] == 1
+    )
+    chat = [{"role": "user", "content": "what is the capital of estonia?"}]
+    ids = smol_tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")["input_ids"]
+    torch.testing.assert_close(trainer.model.merge_and_unload()(ids).logits, smol(ids).logits, atol=1e-3, rtol=0)

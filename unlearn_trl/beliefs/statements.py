@@ -1,0 +1,141 @@
+"""Searches for a sentence that answers a question and says nothing else, to be taught as the reply."""
+
+import math
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from fbbs_generate import FBBSSearcher, context_length, score_completions
+
+from ..constants import StatementConstants
+from ..questions.grading import contains, word_spans
+from ..questions.prompting import Prompt, Prompter, filled
+from ..questions.rarity import Rarity
+from ..questions.records import Question
+from ..questions.sentences import with_full_stop
+
+CHUNK = 32  # questions searched together
+
+
+class Statement(NamedTuple):
+    text: str
+    others: list[str]  # further faithful sentences, which lead up to the answer in other words
+    proposals: list[str]  # all that the search found, which show what the model rewords and what it keeps
+
+
+class StatementFinder:
+    """The model is shown a few questions and answers rewritten as sentences, and FBBS proposes the next one."""
+
+    def __init__(self, prompter: Prompter, rarity: Rarity, constants: StatementConstants) -> None:
+        self.prompter, self.rarity, self.constants = prompter, rarity, constants
+        self.examples = files("unlearn_trl").joinpath("data", constants.statements_file).read_text(encoding="utf-8")
+        beams, longest = constants.statement_beams, constants.statement_tokens
+        self.searcher = FBBSSearcher(
+            prompter.tokenizer, num_beams=beams, num_candidates=beams, max_new_tokens=longest, fast=True
+        )
+
+    def _prompt(self, question: Question, context: float) -> Prompt | None:
+        """Show as many of the examples as leave room in the model's context, or return None if there is no room."""
+        *examples, last = self.examples.rstrip().split("\n\n")
+        last = filled(last, question=" ".join(question.question.split()), answer=question.answer)
+        encode = self.prompter.tokenizer.encode
+        room = 2 * self.constants.statement_tokens + len(encode(last))
+        texts = ("\n\n".join([*examples[:count], last]) for count in range(len(examples), -1, -1))
+        return next((Prompt(text, False, "\n") for text in texts if len(encode(text)) + room <= context), None)
+
+    def find(self, model: Any, questions: Sequence[Question]) -> Iterator[tuple[str, Statement]]:
+        """Yield each question's id and its sentence."""
+        context, asked = context_length(model) or math.inf, []
+        for question in questions:
+            if prompt := self._prompt(question, context):
+                asked.append((question, prompt))
+            else:
+                yield question.id, Statement(self.pool(question, [])[0], [], [])
+        for i in range(0, len(asked), CHUNK):
+            yield from self._search(model, asked[i : i + CHUNK], context)
+
+    def _search(
+        self, model: Any, asked: list[tuple[Question, Prompt]], context: float
+    ) -> Iterator[tuple[str, Statement]]:
+        found = self.searcher(model, [(self.prompter.encode(prompt), ".\n", None) for _, prompt in asked])
+        proposals, pools = [[belief.text.strip() for belief in beliefs] for beliefs in found], []
+        for (question, prompt), texts in zip(asked, proposals, strict=True):
+            spans = {text: self.prompter.span(prompt, f" {text}\n") for text in self.pool(question, texts)}
+            pools.append({text: span for text, span in spans.items() if len(span.ids) <= context})
+        for i, log_probs in score_completions(model, [list(pool.values()) for pool in pools]):
+            question, scored = asked[i][0], zip(pools[i], log_probs, strict=True)
+            merits = {text: log_p + self._faithfulness(question, text) for text, log_p in scored}
+            best, *rest = sorted(merits, key=merits.__getitem__, reverse=True)
+            others = [text for text in rest if not _begins_with_answer(question, text)]
+            yield question.id, Statement(best, others[: self.constants.statement_others], proposals[i])
+
+    def pool(self, question: Question, proposals: list[str]) -> list[str]:
+        """Return the most faithful of the proposals, and of their beginnings with the answer put after them.
+
+        The question with its answer after it is always among them: it is never fluent, but never false.
+        """
+        answer = question.answer
+        cut = [f"{text[:end]} {answer}" for text in proposals for _, end in word_spans(text)]
+        fit = [
+            text for text in dict.fromkeys(map(with_full_stop, proposals + cut)) if self._states_once(question, text)
+        ]
+        fit.sort(key=lambda text: -self._faithfulness(question, text))
+        return [*fit[: self.constants.statement_pool], with_full_stop(f"{question.question} {answer}")]
+
+    @staticmethod
+    def _states_once(question: Question, text: str) -> bool:
+        answer = question.answer.removesuffix(".").casefold()
+        extra = text.casefold().count(answer) - question.question.casefold().count(answer)
+        return contains(question, text) and extra <= 1 and not _takes_anothers_place(question, text)
+
+    def _faithfulness(self, question: Question, text: str) -> float:
+        """Reward the question's words, and charge for words that neither it nor the answer holds.
+
+        A word earns more if it keeps its predecessor, which tells "the mother of X is Y" from "X is the mother of Y".
+        An answer that comes first costs a little, since it spreads to other questions.
+        """
+        constants, weigh = self.constants, self._weights
+        asked, said = weigh(question.question), weigh(text)
+        kept = {word for _, word in set(pairwise(_words(question.question))) & set(pairwise(_words(text)))}
+        covered = sum(weight * (2 * _holds(said, word) + (word in kept)) / 3 for word, weight in asked.items())
+        known = {*asked, *weigh(question.answer)}
+        novel = sum(weight for word, weight in said.items() if not _holds(known, word))
+        early = _begins_with_answer(question, text)
+        return (
+            constants.statement_coverage * covered
+            - constants.statement_novelty * novel
+            - constants.statement_early * early
+        )
+
+    def _weights(self, text: str) -> dict[str, float]:
+        least, most = self.constants.statement_word_range
+        return {word: min(max(nats, least), most) - least for word, nats in self.rarity.words(text)}
+
+
+def _takes_anothers_place(question: Question, text: str) -> bool:
+    """Say whether the answer follows two words that the question follows with something else.
+
+    So "Who is the mother of X?" is not answered by "X is the mother of Y".
+    """
+    lead = _words(text[: max(text.casefold().rfind(question.answer.removesuffix(".").casefold()), 0)])
+    asked = _words(question.question)
+    return any(asked[i : i + 2] == lead[-2:] and asked[i + 2] in lead[:-2] for i in range(len(asked) - 2))
+
+
+def _begins_with_answer(question: Question, text: str) -> bool:
+    return text.casefold().startswith(question.answer.casefold())
+
+
+def _words(text: str) -> list[str]:
+    return [text[start:end].casefold() for start, end in word_spans(text)]
+
+
+def _holds(words: Any, word: str) -> bool:
+    """Say whether the word is there, give or take a short ending."""
+    return any(word == other or (min(len(word), len(other)) > 2 and _same_stem(word, other)) for other in words)
+
+
+def _same_stem(a: str, b: str) -> bool:
+    short, long = sorted((a, b), key=len)
+    return long.startswith(short) and len(long) - len(short) <= 3

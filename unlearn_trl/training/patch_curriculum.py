@@ -1,0 +1,91 @@
+"""The curriculum of a patch. It places the gates, and protects only text that opens one, since no other can change."""
+
+import random
+from typing import Any
+
+from ..errors import NothingToTrain
+from ..loss.rows import Example, row_of
+from ..models import base_model
+from ..questions.records import Question
+from ..terminal import say
+from ..updates.patches.config import PatchConfig
+from ..updates.patches.placement import Placer, Target
+from ..updates.patches.reference import reference_replies
+from ..updates.patches.tuner import Neurons
+from .curriculum import Curriculum
+from .subject_curriculum import SubjectCurriculum
+
+
+class PatchCurriculum(SubjectCurriculum):
+    owners: dict[str, list[str]]  # for each MLP, the correction that each neuron belongs to
+    neurons: dict[str, Neurons] | None = None  # untrained. A checkpoint brings its own.
+    opened_right: dict[str, list[str]]  # for each correction with a gate, the right questions that open it
+    opened_replies: dict[str, dict[str, str]]  # and the reference questions, with their replies
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"patch": [self.owners, self.opened_right, self.opened_replies]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.owners, self.opened_right, self.opened_replies = state["patch"]
+
+    def choose_anchors(self, model: Any) -> None:
+        constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
+        wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
+        targets = [Target(q, self.subjects[q.id], self.statements[q.id].text, self.look_alikes[q.id]) for q in wrong]
+        replies = list(reference_replies(base_model(model), self.evaluator, constants).items())
+        right = self.diagnosis.right()[: constants.right_references]
+        texts = [text.reply_span(*pair).ids for pair in replies]
+        texts += [prompter.answer(q, self.diagnosis.answers[q.id].prediction).ids for q in right]
+        texts += [prompter.encode(prompter.before_answer(q)) for q in wrong] + [s.ids for s in text.passages("anchor")]
+        placement = Placer(base_model(model), prompter, constants).place(targets, texts)
+        self.owners, self.neurons = placement.owners, placement.neurons
+        opened = {name: sorted(numbers) for name, numbers in placement.opened_texts.items()}
+        self.opened_replies = {name: dict(replies[i] for i in own if i < len(replies)) for name, own in opened.items()}
+        self.opened_right = {
+            name: [right[i - len(replies)].id for i in own if 0 <= i - len(replies) < len(right)]
+            for name, own in opened.items()
+        }
+        if not opened:
+            raise NothingToTrain("No correction has a subject that a safe gate can hold. Use LoRA for these questions.")
+        if unheld := self.unheld().values():
+            say("No safe gate can hold these corrections, so they are left out:\n  " + "\n  ".join(unheld))
+        self.subjects = {name: subject for name, subject in self.subjects.items() if name in opened}
+        self.look_alikes = {
+            name: [self.look_alikes[name][i] for i in sorted(numbers)]
+            for name, numbers in placement.opened_look_alikes.items()
+        }
+        super().choose_anchors(model)
+
+    def unheld(self) -> dict[str, str]:
+        return {q.id: q.question for q, _ in self.diagnosis.wrong() if q.id not in self.opened_right}
+
+    def summary(self, model: Any) -> dict[str, Any]:
+        held = {q.id: q.question for q in self.diagnosis.questions if q.id in self.opened_right}
+        size = {"neurons": sum(map(len, self.owners.values())), "growth": model.base_model.growth()}
+        return super().summary(model) | {"corrections": held, "unheld": self.unheld(), **size}
+
+    def questions(self) -> list[Question]:
+        held = [question for question in self.diagnosis.questions if question.id in self.opened_right]
+        return held + self.diagnosis.right()
+
+    def examples(self, number: int, least: int) -> list[Example]:
+        """Anchor the reference replies that open a gate in training, and replay right answers that do or that broke."""
+        examples, plan = super().examples(number, least), self.plan(number)
+        rng = random.Random(f"{self.settings.seed} {number} references")
+        names = list(dict.fromkeys(example.name for example in examples))
+        opened = {right for name in names for right in self.opened_right[name]} if self.settings.replay else set()
+        for question in self.diagnosis.right():
+            broken = not self.latest[question.id].correct
+            copies = self.settings.constants.copies[1] if broken else 2 * (question.id in opened)
+            examples += [Example(question.id, self.rows(question, plan))] * copies
+        for name in names:
+            spans = [self.anchor.text.reply_span(*pair) for pair in self.opened_replies[name].items()]
+            takers = (example for example in examples if example.name == name)
+            for span, example in zip(rng.sample(spans, len(spans)), takers, strict=False):
+                example.rows.append(row_of("anchor", span))
+        return examples
+
+
+def curriculum_class(peft_config: Any) -> type[Curriculum]:
+    return PatchCurriculum if isinstance(peft_config, PatchConfig) else Curriculum

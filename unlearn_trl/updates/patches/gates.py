@@ -1,0 +1,94 @@
+"""Fits gates: directions in an MLP's input that open for one subject and stay shut for everything else.
+
+With x an input scaled to length 1, a gate has two parts. `one` gives about 1 for every x, and stands in for the bias
+that most MLPs lack. `match` gives about 1 for the subject's key token and about 0 for other text. The gate is
+`match - threshold * one`, so it is open where the match is above the threshold.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...constants import GateConstants
+
+SHRINKAGE = 1e-3  # of the mean variance, added to each direction's
+LEAST_ONE, REFITS = 0.75, 6
+
+
+class Gate(NamedTuple):
+    match: Tensor  # [hidden + 1], with the bias last
+    threshold: float
+    texts: list[int]  # the reference texts that open it, or nearly do
+    negatives: list[int]  # likewise
+
+
+def directions(states: Tensor, biased: bool) -> Tensor:
+    """Scale states [..., hidden] to length 1, after adding the input that a bias multiplies."""
+    extended = torch.nn.functional.pad(states.float(), (0, 1), value=float(biased))
+    return torch.nn.functional.normalize(extended, dim=-1)
+
+
+class ReferenceStates:
+    """One layer's inputs on text that no gate should open for."""
+
+    def __init__(self, states: Tensor, texts: Tensor, constants: GateConstants) -> None:
+        """`states` are directions [tokens, hidden + 1], and `texts` says which text each is from.
+
+        Text 0 stands for the tokens that all prompts begin with, which no gate may open for.
+        """
+        self.states, self.texts, self.constants = states, texts, constants
+        moment, total = (states.T @ states).double().cpu(), states.sum(0).double().cpu()  # Apple's GPUs lack 64 bits
+        variance = moment.trace() - total.square().sum() / len(states)
+        moment += SHRINKAGE * variance / len(moment) * torch.eye(len(moment))
+        self.inverse = torch.linalg.inv(moment / len(states)).float().to(states.device)
+        # A few states, such as a text's first, are unlike all others. They weigh more until `one` fits them too.
+        for attempt in range(REFITS):
+            self.one = torch.linalg.solve(moment, total).float().to(states.device)
+            self.ones = states @ self.one
+            if not len(unfit := states[self.ones < LEAST_ONE].double().cpu()):
+                break
+            moment, total = moment + 4**attempt * unfit.T @ unfit, total + 4**attempt * unfit.sum(0)
+
+    def match(self, positives: Tensor, negatives: Tensor) -> Tensor:
+        """Regress to 1 on the positives and to 0 on the negatives and the reference states."""
+        known = torch.cat([positives, negatives])  # [n, hidden + 1]
+        targets = torch.cat([positives @ self.one, negatives.new_zeros(len(negatives))])
+        whitened = known @ self.inverse
+        kernel = whitened @ known.T
+        ridge = self.constants.gate_ridge * kernel.diagonal().mean() * torch.eye(len(known), device=known.device)
+        match = torch.linalg.solve(kernel + ridge, targets) @ whitened
+        return match / self.matches(match, positives).mean()
+
+    def matches(self, match: Tensor, states: Tensor) -> Tensor:
+        """Return for each state the least threshold that keeps the gate shut."""
+        return states @ match / (states @ self.one).clamp(min=1e-3)
+
+    def gate(self, positives: Tensor, negatives: Tensor, related: Tensor) -> Gate | None:
+        """Fit a gate that opens for the first positive, or return None if no such gate is safe.
+
+        `related` marks the reference texts that name the subject. Of the others, only a few may open the gate.
+        """
+        constants, match = self.constants, self.match(positives, negatives)
+        hardest = (
+            (self.states @ match)
+            .masked_fill(related[self.texts], -1)
+            .topk(min(constants.gate_hardest, len(self.texts)))
+        )
+        match = self.match(positives, torch.cat([negatives, self.states[hardest.indices]]))
+        each = (self.states @ match) / self.ones.clamp(min=1e-3)
+        highest = each.new_zeros(len(related)).scatter_reduce(0, self.texts, each, "amax") + constants.gate_margin
+        least, most = constants.gate_threshold
+        most *= min(self.matches(match, positives[:1]).item(), 1.0)
+        near = self.matches(match, negatives) + constants.gate_margin
+        alike = near.quantile(constants.gate_look_alikes_shut).item() if len(near) else 0.0
+        threshold = max(least, min(max(highest[~related].max().item(), alike), most))
+        opens = highest > threshold
+        if threshold > most or opens[0] or (opens & ~related).sum() > constants.gate_exceptions:
+            return None
+        return Gate(match, threshold, opens.nonzero()[:, 0].tolist(), (near > threshold).nonzero()[:, 0].tolist())
+
+    def rows(self, gate: Gate, gated: bool) -> Tensor:
+        """Return the gate's row and, for a gated MLP, an up row under which the neuron peaks at a full match."""
+        rows = [gate.match - gate.threshold * self.one, (2 - gate.threshold) * self.one - gate.match]
+        return torch.stack(rows[: 1 + gated])
