@@ -97,7 +97,7 @@ class GateConstants:
     gate_depths: tuple[float, float]  # the lowest and highest layer with gates, as shares of all
     gates_each: int  # layers that hold a neuron for one correction
     gate_contexts: int  # frames in which a gate must open
-    gate_ridge: float  # the weight of the reference states against those
+    gate_ridge: float  # the weight of the reference states against those contexts and the look-alikes
     gate_hardest: int  # reference states that come nearest to opening a gate, and join the look-alikes
     gate_threshold: tuple[float, float]  # the least and most of a full match that opens a gate
     gate_margin: float  # above the reference states

@@ -109,8 +109,12 @@ def test_a_whole_study(tmp_path, tiny_folder, monkeypatch, capsys):
 
 def test_a_variant_with_nothing_to_train_on_is_left_out_and_the_table_says_so(tmp_path, tiny_folder):
     idle = {"method": "answer", "label": "idle", "suppress_weight": 0, "enhance_weight": 0}
-    command = describe(tmp_path, tiny_folder, methods=[idle, "sft"], data={"first": str(tmp_path / "first.jsonl")})
-    assert main(command) == 0
+    for method in (idle | {"enhance_weight": 1}, idle):  # the first leaves a model of that name in the folder
+        command = describe(
+            tmp_path, tiny_folder, methods=[method, "sft"], data={"first": str(tmp_path / "first.jsonl")}
+        )
+        assert main(command) == 0
+    assert (tmp_path / "out/runs/tiny/first/earlier/idle-1/adapter_model.safetensors").exists()
     assert [(row["Method"], row["Eval n"]) for row in table(tmp_path, "table1")][1:] == [("idle", ""), ("sft", "8")]
     assert "nothing to train on (idle)" in (tmp_path / "out/tables.md").read_text(encoding="utf-8")
 

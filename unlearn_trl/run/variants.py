@@ -20,6 +20,7 @@ class Variants:
         self.folder, self.record, self.settings = folder, record, settings
         self.entries: dict[str, dict[str, Any]] = record["variants"]
         self.models = folder.path.resolve() / "models"
+        self.staging = folder.cache / "saving"  # where a new model lies until it is whole
 
     def save_record(self) -> None:
         processes().wait_for_everyone()
@@ -39,16 +40,12 @@ class Variants:
 
     def add(self, label: str, entry: dict[str, Any], save: Callable[[Path], Any]) -> None:
         """Store a model as `models/<label>`. What had that name stays until the new one is saved whole."""
-        new = self.folder.cache / "saving"
+        new = self.staging
         if is_main():
             shutil.rmtree(new, ignore_errors=True)
             new.mkdir(parents=True)
             save(new)
-            self.folder.forget_results()
-        merged = f"{label}-merged"
-        if not self.entries.get(merged, {}).get("log"):  # otherwise it is a variant that the user labelled so
-            self._set_aside(merged, new)
-        self._set_aside(label, new)
+        self.set_aside(label)
         if is_main():
             self.models.mkdir(exist_ok=True)
             new.rename(self.models / label)
@@ -65,7 +62,17 @@ class Variants:
             label, taken = f"{label}-candidate", False
         return label
 
-    def _set_aside(self, label: str, new_model: Path) -> None:
+    def set_aside(self, label: str) -> None:
+        """Move a variant and its merged copy to `earlier/`, if they are there."""
+        if is_main():
+            self.folder.forget_results()
+        if not self.entries.get(merged := f"{label}-merged", {}).get(
+            "log"
+        ):  # or else the user gave a variant that name
+            self._move_aside(merged)
+        self._move_aside(label)
+
+    def _move_aside(self, label: str) -> None:
         old = self.models / label
         entry = {} if "path" in self.entries.get(label, {}) else self.entries.pop(label, {})
         if not os.path.lexists(old):
@@ -77,7 +84,7 @@ class Variants:
         if is_main():
             aside.parent.mkdir(exist_ok=True)
             old.rename(aside)
-            for config in (new_model / "adapter_config.json", *self.models.glob("*/adapter_config.json")):
+            for config in (self.staging / "adapter_config.json", *self.models.glob("*/adapter_config.json")):
                 _follow_base_model(config, str(old), str(aside))
         say(f"The earlier {label} is set aside as {aside}.")
         processes().wait_for_everyone()

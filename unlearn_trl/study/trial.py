@@ -63,13 +63,16 @@ class Trial:
                         if variant.group == "grid":  # every point needs a score
                             raise
                         say(f"{variant.seeded(seed)} is left out. {error}")
+                        run.variants.set_aside(variant.seeded(seed))
             with (run := self.run()).opened():
                 run.evaluate()
                 if is_main():
                     write_report(self.folder, read_outcome(self.folder))
         self.correct = defaultdict(list)
+        outdated = {label for label, entry in run.variants.entries.items() if entry["basis"] != run.basis}
         for row in self.folder.rows("predictions.jsonl"):
-            self.correct[row["variant"], row["split"]].append(row["correct"])
+            if row["variant"] not in outdated:
+                self.correct[row["variant"], row["split"]].append(row["correct"])
             if (row["variant"], row["split"]) == ("vanilla", "train") and row["cut_off"]:
                 self.cut_off.add(row["id"])
 

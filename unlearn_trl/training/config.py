@@ -79,7 +79,7 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
             self.ddp_find_unused_parameters = False
         super().__post_init__()
 
-    def with_default_recipe(self, name: str) -> "BeliefUnlearningConfig":
+    def with_default_recipe(self: Any, name: str) -> "BeliefUnlearningConfig":
         """Unless a recipe was named, return a copy with this recipe's values in place of the defaults."""
         if self.recipe_name:
             return self
@@ -97,7 +97,8 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
         """
         settings, known = recipe_settings(name) | {"recipe_name": name}, {setting.name for setting in fields(cls)}
         settings["per_device_train_batch_size"] = settings["batch_size"]
-        return cls(**{key: value for key, value in settings.items() if key in known} | overrides)
+        chosen: dict[str, Any] = {key: value for key, value in settings.items() if key in known} | overrides
+        return cls(**chosen)
 
     @classmethod
     def paper(cls, **overrides: Any) -> "BeliefUnlearningConfig":

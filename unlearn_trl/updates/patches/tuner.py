@@ -51,7 +51,7 @@ class PatchLayer(nn.Module, BaseTunerLayer):
         self.patch_neurons, self.merged_adapters = nn.ModuleDict(), list[str]()
 
     def neurons(self) -> list[Any]:
-        active = [] if self.disable_adapters else self.active_adapters
+        active: Any = [] if self.disable_adapters else self.active_adapters
         return [self.patch_neurons[name] for name in active if name in self.patch_neurons]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -65,6 +65,7 @@ class PatchLayer(nn.Module, BaseTunerLayer):
 
 
 class PatchModel(TunerHooks, BaseTuner):
+    model: Any
     prefix = "patch_"
     tuner_layer_cls = PatchLayer
 
@@ -107,7 +108,7 @@ class PatchModel(TunerHooks, BaseTuner):
     def unload(self) -> Any:
         for name, layer in self.patch_layers().items():
             self.model.set_submodule(name, layer.base_layer)
-        vars(self.model).pop("peft_config", None)
+        del self.model.peft_config
         return self.model
 
     @torch.no_grad()
