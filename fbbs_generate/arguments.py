@@ -30,7 +30,7 @@ IGNORED = {
 
 
 def resolve(generation_config: GenerationConfig | None, call: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that are set: by the call, or else by a `generation_config` that it passed."""
+    """Return the arguments that are set: by the call, or else by a `generation_config` that it passed."""
     passed = generation_config.to_dict() if generation_config is not None else {}
     options = {k: v for source in (passed, call) for k, v in source.items() if v is not None and k[0] != "_"}
     if call.get("max_length") is not None and call.get("max_new_tokens") is None:
@@ -70,7 +70,7 @@ def prompts(input_ids: Any, attention_mask: Any) -> list[list[int]]:
 
 
 def suffixes(options: dict[str, Any], name: str, rows: int, repeated: bool) -> list[list[int]] | None:
-    """One suffix for each row, from the argument `name` or `name_ids`. None if neither is set."""
+    """Return one suffix for each row, from the argument `name` or `name_ids`. None if neither is set."""
     texts, ids = options.get(name), options.get(f"{name}_ids")
     if texts is not None and ids is not None:
         raise ValueError(f"Pass `{name}` or `{name}_ids`, not both.")
@@ -104,7 +104,7 @@ def suffixes(options: dict[str, Any], name: str, rows: int, repeated: bool) -> l
 
 
 def suffix_pairs(options: dict[str, Any], rows: int, repeated: bool = False) -> list[tuple[list[int], list[int]]]:
-    """Each row's suffix and rival. Rows are `repeated` when stock `generate` has copied them for its beams."""
+    """Return each row's suffix and rival. Rows are `repeated` when stock `generate` has copied them for its beams."""
     own = suffixes(options, "suffix", rows, repeated)
     if own is None:
         raise ValueError("FBBS needs the text that follows the belief: pass `suffix` and `tokenizer`, or `suffix_ids`.")

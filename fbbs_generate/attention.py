@@ -42,7 +42,7 @@ def _block(nodes: list[Node], queries: list[int]) -> Block:
 
 
 def _buckets(nodes: list[Node], size: int, overhead: int) -> list[list[Block]]:
-    """Blocks, grouped so that padding each to its group's longest wastes less than `overhead` keys a group."""
+    """Group the blocks so that padding each to its group's longest wastes less than `overhead` keys a group."""
     blocks = []
     for _, places in groupby(range(len(nodes)), key=lambda i: nodes[i].tree):
         queries = list(places)
@@ -69,7 +69,7 @@ class Plan:
         self.made: dict[tuple[Any, ...], Any] = {}
 
     def _indices(self, heads: int, groups: int, device: torch.device) -> Any:
-        """Row numbers in tensors of shape [tokens * heads, dim], so that each move is one copy of whole rows."""
+        """Return row numbers in tensors of shape [tokens * heads, dim], so that each move copies whole rows."""
         head, group = np.arange(heads)[:, None], np.arange(groups)
         back = np.empty((len(self.slots), heads, groups), dtype=np.int64)
         asks, reads, offset = [], [], 0
@@ -115,12 +115,12 @@ class Plan:
 
 
 def _wide(rows: Tensor) -> Tensor:
-    """The same bytes as fewer elements, because `index_copy_` moves one element at a time."""
+    """Return the same bytes as fewer elements, because `index_copy_` moves one element at a time."""
     return rows if rows.shape[1] * rows.itemsize % 8 else rows.view(torch.int64)
 
 
 def _arrays(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Queries [blocks, size], key slots and positions [blocks, keys], and visibility [blocks, size, keys]."""
+    """Return queries [blocks, size], key slots and positions [blocks, keys], and visibility [blocks, size, keys]."""
     size, width = -(-max(len(block.queries) for block in blocks) // 4) * 4, -(-len(blocks[0].keys) // 16) * 16
 
     def padded(items: list[Any], length: int) -> list[Any]:  # with a real item: a masked NaN would still spread

@@ -24,12 +24,12 @@ class FBBSSearcher:
     Args:
         tokenizer: The model's tokenizer. Beliefs end by the sentence rule.
         max_cache_bytes: The budget for keys and values. By default it comes from the device.
-        **settings: `num_beams`, `num_candidates`, `alpha`, `max_new_tokens`, `min_new_tokens`, `forward_score`,
+        **options: `num_beams`, `num_candidates`, `alpha`, `max_new_tokens`, `min_new_tokens`, `forward_score`,
             `direction`, `contrast_weight` and `fast`, as in `generate`.
     """
 
-    def __init__(self, tokenizer: Any, max_cache_bytes: int | None = None, **settings: Any) -> None:
-        self.tokenizer, self.max_cache_bytes, self.settings = tokenizer, max_cache_bytes, Settings(**settings)
+    def __init__(self, tokenizer: Any, max_cache_bytes: int | None = None, **options: Any) -> None:
+        self.tokenizer, self.max_cache_bytes, self.settings = tokenizer, max_cache_bytes, Settings(**options)
 
     def __call__(self, model: Any, queries: Sequence[tuple[Sequence[int], str, str | None]]) -> list[list[Belief]]:
         """Return each query's beliefs, best first.

@@ -51,7 +51,7 @@ class BeamJob(Job):
         self.beams, self.live = beams, [beam.node for beam in beams]
 
     def admissible(self, belief: Tokens, ranked: Iterable[tuple[int, float]], count: int) -> tuple[list[Offer], bool]:
-        """The first `count` possible tokens, at most one of them a stop, and whether `ranked` reached that far."""
+        """Return the first `count` possible tokens, at most one a stop, and whether `ranked` reached that far."""
         found: list[Offer] = []
         may_stop = len(belief) >= max(self.settings.min_new_tokens, 1)
         for token, log_prob in ranked:
@@ -66,7 +66,7 @@ class BeamJob(Job):
         return found, False
 
     def next_tokens(self, node: Node, count: int, wanted: list[Node]) -> list[Offer] | None:
-        """A node's `count` likeliest admissible tokens. None until they are computed."""
+        """Return a node's `count` likeliest admissible tokens. None until they are computed."""
         if node.top is not None:
             found, enough = self.admissible(node.belief, zip(*node.top, strict=True), count)
             if enough or len(node.top[0]) < node.width:  # or that was the whole vocabulary

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def node_bytes(model: Any) -> int:
-    """The keys and values of one token, in all layers."""
+    """Return the keys and values of one token, in all layers."""
     config = model.config.get_text_config()
     heads = getattr(config, "num_attention_heads", None) or 1
     dim = getattr(config, "head_dim", None) or getattr(config, "hidden_size", 1024) // heads

@@ -57,7 +57,7 @@ class FastSearch(BeamJob):
         self.live = [self.root]  # every ending stays in reach until the pool is chosen
 
     def promise(self, ending: Candidate) -> float:
-        """The score as far as it is known for free: the suffix's first token was read with the belief's last."""
+        """Estimate the score from the suffix's first token, which was read with the belief's last."""
         node = ending.node
         first = node.watched[node.tree.column[self.suffix[0]]] if node.watched else ending.own
         return self.share * ending.total + (1 - self.share) * first

@@ -27,7 +27,7 @@ class FBBSOutput(ModelOutput):
 
 
 def generate(model: Any, generation_config: GenerationConfig | None = None, **kwargs: Any) -> torch.Tensor | FBBSOutput:
-    """Forward-Backward Beam Search. Each returned row is the prompt, the belief, then padding."""
+    """Run Forward-Backward Beam Search. Each returned row is the prompt, the belief, then padding."""
     model = unwrapped(model)
     options = resolve(generation_config, kwargs)
     input_ids: Any = options.get("inputs", options.get("input_ids"))

@@ -34,7 +34,7 @@ class Job(ABC):
         """Go as far as the tree allows, and return the nodes to compute next: none once `results` is final."""
 
     def guess(self, draft: bool) -> list[Node]:
-        """Nodes that will probably be needed later, likeliest first, to fill a pass that has room.
+        """Return nodes that will probably be needed later, likeliest first, to fill a pass that has room.
 
         Without `draft`, only tokens that the model has offered.
         """
@@ -79,7 +79,7 @@ class Backward:
         self.contrast_weight = contrast_weight if rival else 0.0
 
     def read(self) -> list[Node]:
-        """The missing nodes of the suffix, and after those the rival's."""
+        """Return the missing nodes of the suffix, and after those the rival's."""
         return self.own.read() + self.rival.read()
 
     @property

@@ -26,7 +26,7 @@ class Shaping:
         return bool(self.processors or self.criteria)
 
     def apply(self, nodes: list[Node], log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        """The shaped log-probabilities [nodes, vocabulary], and whether each node ends its belief [nodes]."""
+        """Return the shaped log-probabilities [nodes, vocabulary], and whether each node ends its belief."""
         shaped = log_probs.clone()
         halts = torch.zeros(len(nodes), dtype=torch.bool, device=log_probs.device)
         for length in {len(node.belief) for node in nodes}:
@@ -43,13 +43,13 @@ class Shaping:
 
 
 def to_device(values: Any, device: torch.device) -> Tensor:
-    """A copy that does not wait for the passes that a GPU has queued."""
+    """Return a copy that does not wait for the passes that a GPU has queued."""
     tensor = torch.from_numpy(np.asarray(values))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def top_tokens(rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`rows.topk(k)`, sorting only the `k` groups with the highest maxima: no other can hold one of the best."""
+    """Return `rows.topk(k)`, sorting only the `k` groups with the highest maxima, which must hold the best."""
     count, size = rows.shape
     if size < 4 * k * GROUP:
         values, tokens = rows.topk(min(k, size))

@@ -30,7 +30,7 @@ def context_length(model: Any) -> int | None:
 
 
 def unwrapped(model: Any) -> Any:
-    """The transformers model inside a PEFT or compiled one, with its adapter layers in place."""
+    """Return the transformers model inside a PEFT or compiled one, with its adapter layers in place."""
     model = uncompiled(model)
     # PeftModel.generate calls the inner model, and leaves only this method pointing back at itself.
     outer = getattr(getattr(model, "prepare_inputs_for_generation", None), "__self__", model)

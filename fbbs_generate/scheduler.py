@@ -37,7 +37,7 @@ class Group:
 
 
 def grouped(jobs: Sequence[Job]) -> Iterator[Group]:
-    """One tree for each distinct prompt, built only when the scheduler has room for it."""
+    """Return one tree for each distinct prompt, built only when the scheduler has room for it."""
     by_prompt: dict[tuple[int, ...], list[Job]] = {}
     for job in jobs:
         by_prompt.setdefault(job.prompt, []).append(job)

@@ -46,7 +46,7 @@ class Settings:
         return 2 * self.num_beams if self.num_candidates is None else self.num_candidates
 
     def weight(self, t: int, length: int) -> float:
-        """Equation 7: the forward score's share at step `t`, when the lookahead's belief has `length` tokens."""
+        """Return Equation 7's forward share at step `t`, when the lookahead's belief has `length` tokens."""
         if self.direction != "both":
             return float(self.direction == "forward")
         progress = 2 * t / min(length + 1, self.max_new_tokens) - 1

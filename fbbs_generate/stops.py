@@ -20,7 +20,7 @@ _OPENERS = frozenset(
 
 
 def continuation(tokenizer: Any, text: str) -> list[int]:
-    """The tokens of `text` in the middle of a sequence: no BOS, and no space that the text does not have."""
+    """Return the tokens of `text` in the middle of a sequence: no BOS, and no space that the text does not have."""
     for anchor in ("a", "\n", "1"):
         head = tokenizer.encode(anchor, add_special_tokens=False)
         joint: list[int] = tokenizer.encode(anchor + text, add_special_tokens=False, split_special_tokens=True)

@@ -20,7 +20,7 @@ def read_yaml(path: str) -> dict[str, Any]:
 
 
 def with_numbers(options: dict[str, Any], kind: Any) -> dict[str, Any]:
-    """YAML reads 1e-4 as text."""
+    """Turn text into floats where a setting needs one, since YAML reads 1e-4 as text."""
     numbers = {}
     for setting in fields(kind):
         if float in (setting.type, *get_args(setting.type)) and isinstance(options.get(setting.name), str):

@@ -15,7 +15,7 @@ class NothingToTrain(RectifyError):
 
 @contextmanager
 def naming(place: str) -> Iterator[None]:
-    """Says where a mistake lies."""
+    """Put `place` before the message of any mistake that is raised inside."""
     try:
         yield
     except RectifyError as error:

@@ -48,12 +48,12 @@ def is_repo_name(name: Any) -> bool:
 
 
 def public_name(name: Any) -> str | None:
-    """The name if it is a Hub id, and None if it is or could be a local path."""
+    """Return the name if it is a Hub id, and None if it is or could be a local path."""
     return name if is_repo_name(name) and not Path(name).exists() else None
 
 
 def model_card(repo: str, base: str | None, kind: str, method: str, results: dict[str, str]) -> str:
-    """`kind` is "adapter", "patch" or "model"."""
+    """Write the card. `kind` is "adapter", "patch" or "model"."""
     what, load = KINDS.get(kind, ("A fine-tuned copy", LOAD_MODEL))
     data = ModelCardData(
         base_model=base,

@@ -7,7 +7,7 @@ from typing import Any
 
 from .constants import Constants
 from .recipes import recipe_named, recipe_settings
-from .settings import values
+from .settings import FromRecipe, values
 
 # Format 1's keys hold these settings whatever their values. Never add to this list.
 _ALWAYS = frozenset(
@@ -25,7 +25,7 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def key_values(settings: Any, *kinds: Any) -> dict[str, Any]:
+def key_values(settings: FromRecipe, *kinds: Any) -> dict[str, Any]:
     """Return the settings and constants of these kinds that belong in a key.
 
     One that was added after format 1 counts only where it differs from the first recipe's value, or its own default.

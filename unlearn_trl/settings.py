@@ -56,7 +56,7 @@ class ReadSettings:
 
 
 @dataclass(kw_only=True)
-class AnswerSettings:
+class AnswerSettings(FromRecipe):
     answer_mode: Literal["auto", "generate"] = option(
         DEFAULTS["answer_mode"], "auto ranks a question's choices if it has any. generate always writes a reply."
     )
@@ -283,7 +283,7 @@ def _described(kind: Any) -> str:
     return str(parts) if origin is Literal else "`name: value` pairs" if origin is dict else kind.__name__
 
 
-def check(settings: Any, *kinds: Any) -> None:
+def check(settings: object, *kinds: Any) -> None:
     """Bring each setting to its declared form, and raise on the first that is out of range."""
     for setting in (setting for kind in kinds for setting in fields(kind)):
         name, value, limits = setting.name, getattr(settings, setting.name), setting.metadata["limits"]

@@ -21,20 +21,20 @@ class Corpus(ABC):
 
     @abstractmethod
     def has(self, ids: list[int]) -> bool:
-        """Whether some document holds these tokens in a row. They are never empty."""
+        """Say whether some document holds these tokens in a row. They are never empty."""
 
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def _spellings(self, text: str) -> list[list[int]]:
-        """A text's first token differs between the start of a document and the middle."""
+        """Encode a text as at the start of a document and in the middle, where its first token differs."""
         return [self.encode(space + text.strip()) for space in (" ", "")] if text.strip() else []
 
     def holds(self, text: str) -> bool:
         return any(self.has(ids) for ids in self._spellings(text))
 
     def overlap(self, text: str) -> float:
-        """The longest n-gram of the text that is in the corpus, as a share of the text's tokens."""
+        """Return the longest n-gram of the text that is in the corpus, as a share of the text's tokens."""
         return (
             1.0
             if self.holds(text)
@@ -42,7 +42,7 @@ class Corpus(ABC):
         )
 
     def _longest(self, ids: list[int]) -> int:
-        """Each question asked moves the start or the record on by one."""
+        """Return the length of the longest run in the corpus, asking at most twice for each token."""
         start = longest = 0
         while start + longest < len(ids):
             if self.has(ids[start : start + longest + 1]):

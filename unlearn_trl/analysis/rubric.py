@@ -56,12 +56,12 @@ class Item:
 
     @property
     def name(self) -> str:
-        """It tells nothing of the side, and no spreadsheet takes it for a number."""
+        """Return a name that hides the side, and that no spreadsheet takes for a number."""
         return "item-" + hashlib.sha256(repr((self.question, self.answer, self.belief)).encode()).hexdigest()[:10]
 
 
 def sample(rows: Sequence[dict[str, Any]], count: int) -> list[Item]:
-    """Up to `count` top beliefs of each side, drawn apart so that they do not come in pairs."""
+    """Return up to `count` top beliefs of each side, drawn apart so that they do not come in pairs."""
     items, longest = [], RECIPES[DEFAULT_RECIPE].constants.wrong_answer_characters
     for side in SIDES:
         own = [row for row in rows if row[side] and "question" in row]
@@ -77,7 +77,7 @@ def blind_sheet(items: Iterable[Item]) -> str:
 
 
 def read_ratings(path: Path) -> Ratings:
-    """One rater's sheet. An empty cell is not rated."""
+    """Read one rater's sheet. An empty cell is not rated."""
     ratings: Ratings = {}
     with naming(str(path)):
         for place, row in filled_rows(path, "item", ("item", *CRITERIA)):
@@ -92,7 +92,7 @@ def read_ratings(path: Path) -> Ratings:
 
 
 def judged(model: Any, prompter: Prompter, items: Sequence[Item]) -> Iterator[tuple[int, dict[str, int]]]:
-    """Each item's index, and the rating that the model finds likeliest under each criterion."""
+    """Return each item's index, and the rating that the model finds likeliest under each criterion."""
 
     def asked(item: Item, criterion: str) -> Question:
         scale = "\n".join(f"{mark}: {meaning}" for mark, meaning in enumerate(CRITERIA[criterion]))

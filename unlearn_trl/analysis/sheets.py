@@ -15,7 +15,7 @@ def _inert(cell: Any) -> Any:
 
 
 def filled_rows(path: str | Path, mark: str, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row's place, and its cells by lower-case name. The header is the row that names the column `mark`."""
+    """Return each row's place, and its cells by lower-case name. The header is the row that names the column `mark`."""
     wanted = (" and " if len(columns) == 2 else ", ").join(columns)
     for row in read_rows(path, lambda names: mark in (name.strip().lower() for name in names), None, ""):
         cells = {name.lower(): cell for name, cell in row.cells.items()}
@@ -31,5 +31,5 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def sheet_text(rows: Iterable[Iterable[Any]]) -> str:
-    """For people to fill in. Without the byte-order mark, Excel misreads UTF-8."""
+    """Return a CSV sheet for people to fill in. Without the byte-order mark, Excel misreads UTF-8."""
     return "\ufeff" + csv_text(rows)

@@ -16,12 +16,12 @@ class Difference(TypedDict):
 
 
 def interval(right: int, n: int) -> list[float]:
-    """Wilson's 95% interval."""
+    """Return Wilson's 95% interval."""
     return [float(bound) for bound in binomtest(right, n).proportion_ci(method="wilson")]
 
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> Difference:
-    """The paired bootstrap over questions: the mean difference, its 95% interval, and a two-sided p.
+    """Return the paired bootstrap over questions: the mean difference, its 95% interval, and a two-sided p.
 
     Differences take few values, so resampling draws how often each occurs, in a time that does not grow with n.
     """

@@ -34,12 +34,12 @@ def unlikelihood(log_probs: Tensor, mask: Tensor) -> Tensor:
 
 
 def ranking(scores: Tensor, right: Tensor) -> Tensor:
-    """Cross-entropy of one question's right choices among all of them. Both arguments are [choices]."""
+    """Return cross-entropy of one question's right choices among all of them. Both arguments are [choices]."""
     return scores.logsumexp(0) - scores[right].logsumexp(0)
 
 
 def anchor(log_probs: Tensor, reference: Tensor) -> Tensor:
-    """KL(reference || model) for each token, over the reference's likeliest tokens [tokens, k] and all the rest."""
+    """Return KL(reference || model) at each position, over the reference's top [tokens, k] and all the rest."""
 
     def with_rest(top: Tensor) -> Tensor:
         return torch.cat([top, (1 - top.exp().sum(-1, keepdim=True)).clamp(min=1e-6).log()], dim=-1)

@@ -11,7 +11,7 @@ from ..constants import Constants
 from ..questions.evaluator import Evaluator
 from ..questions.prompting import filled
 from ..questions.records import Question
-from ..questions.subjects import Subject
+from ..questions.subjects import SubjectSpan
 
 
 def read_frames(constants: Constants) -> list[str]:
@@ -20,7 +20,7 @@ def read_frames(constants: Constants) -> list[str]:
 
 @torch.no_grad()
 def same_subject_replies(
-    model: Any, evaluator: Evaluator, targets: list[tuple[Question, Subject]], constants: Constants
+    model: Any, evaluator: Evaluator, targets: list[tuple[Question, SubjectSpan]], constants: Constants
 ) -> list[dict[str, str]]:
     """Return for each target a few other questions about its subject, with the beginnings of the model's replies."""
     table, frames = model.get_input_embeddings().weight, read_frames(constants)

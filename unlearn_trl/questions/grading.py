@@ -30,7 +30,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words without articles. Signs and decimals stay, so `-5` is not `5`."""
+    """Return lower-case words without articles. Signs and decimals stay, so `-5` is not `5`."""
     found = [piece for piece in _pieces(text) if piece not in _BREAKS]
     return [word for i, word in enumerate(found) if word not in _ARTICLES or i == len(found) - 1]
 
@@ -45,7 +45,7 @@ def exact(question: Question, reply: str) -> bool:
 
 
 def _affirmed(reply: str, phrase: str) -> list[range]:
-    """The places where the reply states the phrase without denying it or offering it as one of several."""
+    """Return the places where the reply states the phrase without denying it or offering it as one of several."""
     pieces, wanted = _pieces(reply), words(phrase)
     places = [i for i, p in enumerate(pieces) if p not in _BREAKS and (p not in _ARTICLES or p == wanted[-1])]
     kept, found = [pieces[i] for i in places], []
@@ -76,7 +76,7 @@ def _states(question: Question, reply: str, answer: str) -> list[range]:
 
 
 def contains(question: Question, reply: str) -> bool:
-    """The answer or an alias appears as whole words, is not denied, and no other choice stands beside it."""
+    """Say whether the answer or an alias appears as whole words, undenied and with no other choice beside it."""
     hits = [place for answer in question.accepted for place in _states(question, reply, answer)]
     for choice in question.choices:
         if hits and not exact(question, choice):

@@ -191,7 +191,7 @@ class Layout:
 
 
 def _literal(text: str) -> Any:
-    """A list or dict as JSON or pandas writes it in a cell, or None."""
+    """Return a list or dict as JSON or pandas writes it in a cell, or None."""
     try:
         return json.loads(text, parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
@@ -244,7 +244,7 @@ def _add_log(question: Question, cell: dict[str, Any]) -> None:
 
 
 def _supporting_sentences(facts: Any, context: Any) -> list[str]:
-    """HotpotQA's evidence. Its `context` is the pool that the facts point into, and no part of the prompt."""
+    """Return HotpotQA's evidence. Its `context` is the pool that the facts point into, and no part of the prompt."""
     try:
         pages = dict(
             zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context or []

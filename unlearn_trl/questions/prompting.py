@@ -35,7 +35,7 @@ class Prompt(NamedTuple):
 
 
 def filled(template: str, **parts: str) -> str:
-    """Like `str.format`, but any other brace, in the template or the parts, is only text."""
+    """Fill in the named parts. Any other brace, in the template or the parts, is only text."""
     return re.sub(r"\{(" + "|".join(parts) + r")\}", lambda match: parts[match[1]], template)
 
 

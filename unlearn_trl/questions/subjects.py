@@ -16,7 +16,7 @@ from .records import Question
 OPENING = Prompt("Question:", False, "")
 
 
-class Subject(NamedTuple):
+class SubjectSpan(NamedTuple):
     """A stretch of a question's text. Its first `key` characters are enough to tell it from other subjects."""
 
     start: int
@@ -31,7 +31,7 @@ class Subject(NamedTuple):
 def find_subjects(
     model: Any, prompter: Prompter, rarity: Rarity, questions: Sequence[Question], rewordings: dict[str, list[str]],
     constants: SubjectConstants,
-) -> dict[str, Subject]:  # fmt: skip
+) -> dict[str, SubjectSpan]:  # fmt: skip
     """Return each question's subject, by id. A question with no words has none.
 
     A subject is a run of surprising words that the model keeps together in all its `rewordings` of the question.
@@ -57,7 +57,7 @@ def find_subjects(
         while key < last and sum(scores[first : key + 1]) < constants.subject_enough:
             key += 1
         start = spans[first][0]
-        found[question.id] = Subject(start, question.question[start : spans[last][1]], spans[key][1] - start)
+        found[question.id] = SubjectSpan(start, question.question[start : spans[last][1]], spans[key][1] - start)
     return found
 
 

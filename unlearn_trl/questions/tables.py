@@ -163,7 +163,7 @@ def _table(lines: Iterator[tuple[int, list[Any]]], is_header: IsHeader, unit: st
 
 
 def _shown(cell: Any) -> Any:
-    """A spreadsheet cell as the sheet shows it."""
+    """Return a spreadsheet cell as the sheet shows it."""
     value, style = cell.value, (cell.number_format or "General")
     if value is None or isinstance(value, str):
         return Unreadable(f"it holds the error {value}") if cell.data_type == "e" else value or ""

@@ -172,9 +172,9 @@ class Run:
             variants.entries[label] |= entry
             variants.save_record()
             return
-        if twin := variants.trained_as(key):
-            copy = partial(shutil.copytree, variants.path(twin), dirs_exist_ok=True)
-            variants.add(label, variants.entries[twin] | entry, copy)
+        if same := variants.trained_as(key):
+            copy = partial(shutil.copytree, variants.path(same), dirs_exist_ok=True)
+            variants.add(label, variants.entries[same] | entry, copy)
             return
         from ..training.correction import correct  # trl is slow to import
 

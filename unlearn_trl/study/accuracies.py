@@ -30,7 +30,7 @@ def score(marks: Marks) -> Score | None:
 
 
 def compared(columns: Sequence[Marks]) -> list[Score | None]:
-    """The scores of rivals on the same questions, with the best tested against the runner-up."""
+    """Return the scores of rivals on the same questions, with the best tested against the runner-up."""
     scores = [score(marks) for marks in columns]
     ranked = sorted(
         ((s, marks) for s, marks in zip(scores, columns, strict=True) if s), key=lambda pair: -pair[0].value
@@ -83,7 +83,7 @@ def comparison(trials: list[Trial], group: Group, name: str, title: str, column:
 
 
 def best_point(trials: list[Trial]) -> Variant:
-    """By one model's mean accuracy on the development splits. Of equals, the first."""
+    """Return the first point with the best mean accuracy on one model's development splits."""
     return max(trials[0].plan.points, key=lambda point: round(mean(mean(t.marks(point, "dev")) for t in trials), 9))
 
 

@@ -53,7 +53,7 @@ def _write(folder: StudyFolder, tables: list[Table]) -> None:
 
 
 def conduct(plan: Plan) -> str:
-    """Does what the folder lacks, and gives the main table as Markdown."""
+    """Do the work that the folder lacks, and return the main table as Markdown."""
     folder = StudyFolder(plan.output_dir)
     with folder.locked() if is_main() else nullcontext():
         if is_main() and not folder.record():

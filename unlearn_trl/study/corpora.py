@@ -42,7 +42,7 @@ class Lookups:
         return sharded(items, lambda todo: ((text, look(text)) for text in todo), "Searching the corpus", journal)
 
     def known(self, questions: Sequence[Question]) -> list[Question]:
-        """Those whose text and answer are both in the corpus."""
+        """Return those whose text and answer are both in the corpus."""
         for part in ("question", "answer"):
             held = self._each("held", (getattr(q, part) for q in questions), self.corpus.holds)
             questions = [question for question in questions if held[getattr(question, part)]]

@@ -11,7 +11,7 @@ from ..settings import Settings
 
 
 def read_pooled(sources: list[str], settings: Settings, hub_split: str = "train") -> list[Question]:
-    """The questions of all sources, each once."""
+    """Return the questions of all sources, each once."""
     found: dict[str, Question] = {}
     for number, source in enumerate(sources, 1):
         for question in read_questions(source, settings, hub_split).usable(settings.skip_bad_rows):
@@ -51,7 +51,7 @@ def cross_name(data: str) -> str:
 
 
 def crossed(divided: dict[str, Splits]) -> dict[str, Splits]:
-    """Each set's splits, and the others' evaluation questions that it does not train on."""
+    """Return each set's splits, and the others' evaluation questions that it does not train on."""
     found = {name: dict(splits) for name, splits in divided.items()}
     for name, splits in found.items():
         trained = set(map(sameness, splits["train"]))

@@ -9,7 +9,7 @@ from .layout import Cell, Score, Table
 
 
 def _panel(axes: Axes, rows: list[list[Cell]], column: int, joined: bool) -> None:
-    """Each model's accuracies with their intervals, and its untouched accuracy as a dotted line."""
+    """Draw each model's accuracies with their intervals, and its untouched accuracy as a dotted line."""
     models, names = (list(dict.fromkeys(str(row[i]) for row in rows if row[2] != "vanilla")) for i in (1, 2))
     for i, model in enumerate(models):
         scores = {str(row[2]): cell for row in rows if row[1] == model and isinstance(cell := row[column], Score)}
@@ -24,7 +24,7 @@ def _panel(axes: Axes, rows: list[list[Cell]], column: int, joined: bool) -> Non
 
 
 def draw(table: Table, folder: Path, joined: bool) -> None:
-    """One figure for each data set, with a panel for each accuracy."""
+    """Draw one figure for each data set, with a panel for each accuracy."""
     folder.mkdir(exist_ok=True)
     for data in dict.fromkeys(row[0] for row in table.rows):
         figure = Figure(figsize=(13, 3.4), layout="constrained")

@@ -177,7 +177,7 @@ class Plan:
         return run_settings(given | {"output_dir": str(self.folder(model, data))}, {})
 
     def variants(self, model: str, data: str, chosen: Options) -> list[Variant]:
-        """All but the grid's."""
+        """Return all variants but the grid's."""
         found = [
             Variant("attribution", name, f"knowledge-{name}", {"method": "knowledge", "attribution": name})
             for name in self.attributions

@@ -16,7 +16,7 @@ from .trial import Trial
 
 
 def read_sheets(folder: StudyFolder) -> list[Ratings]:
-    """Each sheet with ratings in it. Spreadsheet programs keep hidden lock files beside them."""
+    """Return each sheet with ratings in it. Spreadsheet programs keep hidden lock files beside them."""
     paths = [path for path in sorted(folder.path.glob("rubric/*")) if path.is_file() and path.name[0] not in ".~"]
     return [ratings for path in paths if (ratings := read_ratings(path))]
 
@@ -63,7 +63,7 @@ def criteria() -> Table:
 
 
 def example(trials: list[Trial]) -> Table:
-    """The first wrong question of each run that has a spurious belief: taken as it comes, not picked."""
+    """Return the first wrong question of each run that has a spurious belief: taken as it comes, not picked."""
     header = ["Data", "Model", "Question", "Right answer", "Prediction", "Blamed evidence", "Spurious belief"]
     table = Table("figure4", "Figure 4. A belief beside the blamed evidence", header, [])
     for trial in trials:

@@ -39,7 +39,7 @@ class Trial:
         return [v for v in self.plan.variants(self.model, self.data, self.chosen) if group in (None, v.group)]
 
     def _reviewed(self, variant: Variant) -> bool:
-        """Whether it trains on `beliefs.jsonl`, as those do that search like the study as a whole."""
+        """Say whether it trains on `beliefs.jsonl`, as those do that search like the study as a whole."""
         own, base = (self.plan.settings(self.model, self.data, self.chosen, v) for v in (variant, None))
         return variant.group != "grid" and values(own, SearchSettings) == values(base, SearchSettings)
 
@@ -77,17 +77,17 @@ class Trial:
                 self.cut_off.add(row["id"])
 
     def marks(self, variant: Variant | None, split: str, was: bool | None = None) -> Marks:
-        """A variant's, or the untouched model's. With `was`, only on the questions that this one got right or wrong."""
+        """Return a variant's marks, or the untouched model's. `was` picks the questions by the latter's."""
         labels = [variant.seeded(seed) for seed in self.plan.seeds_of(variant)] if variant else ["vanilla"]
         columns = zip(self.correct["vanilla", split], *(self.correct[label, split] for label in labels), strict=False)
         return [float(mean(after)) for before, *after in columns if was in (None, before)]
 
     def first(self, method: str) -> Variant | None:
-        """The variant that stands for a method in the analyses."""
+        """Return the variant that stands for a method in the analyses."""
         return next((v for v in self.variants() if v.options.get("method") == method), None)
 
     def beliefs(self, method: str) -> list[dict[str, Any]]:
-        """That variant's rows of `beliefs.jsonl`. Nothing was suppressed for a reply that was cut off."""
+        """Return that variant's rows of `beliefs.jsonl`. Nothing was suppressed for a reply that was cut off."""
         if not (variant := self.first(method)):
             return []
         if method == "belief" and self._reviewed(variant):

@@ -19,7 +19,7 @@ from ..protection.look_alikes import LookAlikes
 from ..protection.neighbours import swapped
 from ..questions.rarity import Rarity
 from ..questions.records import Question
-from ..questions.subjects import Subject, find_subjects
+from ..questions.subjects import SubjectSpan, find_subjects
 from ..sharding import sharded
 from .curriculum import Curriculum, RoundPlan
 
@@ -31,7 +31,7 @@ class SubjectCurriculum(Curriculum):
         super().__init__(*arguments)
         # These are all by question id.
         self.statements: dict[str, Statement] = {}
-        self.subjects: dict[str, Subject] = {}
+        self.subjects: dict[str, SubjectSpan] = {}
         self.look_alikes: dict[str, list[str]] = {}
         self.anchored: dict[str, list[tuple[str, str]]] = {}  # other questions, each with the reply to anchor
 
@@ -42,7 +42,7 @@ class SubjectCurriculum(Curriculum):
         super().restore(state)
         statements, subjects, self.look_alikes, self.anchored = state["by_subject"]
         self.statements = {name: Statement(*statement) for name, statement in statements.items()}
-        self.subjects = {name: Subject(*subject) for name, subject in subjects.items()}
+        self.subjects = {name: SubjectSpan(*subject) for name, subject in subjects.items()}
 
     def prepare_anchor(self, model: Any) -> None:
         self.find_subjects(model)

@@ -11,7 +11,7 @@ from ...constants import Constants
 from ...protection.locality import read_frames
 from ...questions.prompting import Prompter, shared_length
 from ...questions.records import Question
-from ...questions.subjects import Subject
+from ...questions.subjects import SubjectSpan
 from ...terminal import tracked
 from .gates import Gate, ReferenceStates, directions
 from .mlps import activation_of, has_bias, layout_of, mlps_of
@@ -26,7 +26,7 @@ ACTIVATION = 8.0  # of a gated neuron at a full match: about that of the model's
 @dataclass
 class Target:
     question: Question
-    subject: Subject
+    subject: SubjectSpan
     statement: str
     look_alikes: list[str]  # of the subject's stem
 
