@@ -9,7 +9,8 @@ from itertools import product
 from unlearn_trl.models import load_model, load_tokenizer
 from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.loading import read_questions
-from unlearn_trl.settings import AnswerSettings, ModelSettings, ReadSettings
+from unlearn_trl.read_settings import ReadSettings
+from unlearn_trl.settings import AnswerSettings, ModelSettings
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")

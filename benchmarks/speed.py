@@ -21,7 +21,8 @@ from unlearn_trl.models import load_model
 from unlearn_trl.questions.loading import read_questions
 from unlearn_trl.questions.prompting import Span
 from unlearn_trl.questions.scoring import plain_score
-from unlearn_trl.settings import ModelSettings, ReadSettings
+from unlearn_trl.read_settings import ReadSettings
+from unlearn_trl.settings import ModelSettings
 
 LIMIT = 24
 TARGETS = {"exact, batch": 30, "exact, lone": 5, "fast, batch": 80}  # times stock

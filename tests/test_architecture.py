@@ -31,7 +31,7 @@ def imports(path):
 def test_imports_point_one_way():
     for path in ROOT.glob("unlearn_trl/**/*.py"):
         own = path.relative_to(ROOT).parts[1]
-        if own not in ("__init__.py", "cli.py", "display.py"):
+        if own not in ("__init__.py", "check.py", "cli.py", "display.py"):
             later = LAYERS[LAYERS.index(own) + 1 :] if own in LAYERS else LAYERS
             assert not [name for name in imports(path) if name[0] == "unlearn_trl" and name[1] in later], path
 

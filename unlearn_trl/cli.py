@@ -2,7 +2,6 @@
 
 import argparse
 import errno
-import json
 import os
 import shutil
 import sys
@@ -15,7 +14,8 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from .configs import read_yaml, with_numbers
 from .errors import RectifyError, suggestion
 from .methods import built_in_methods
-from .settings import AffectedSettings, CheckSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
+from .read_settings import CheckSettings
+from .settings import AffectedSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
 from .updates import built_in_updates
 
 COMMANDS: dict[str, tuple[Any, str]] = {
@@ -98,32 +98,6 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     return command, (with_numbers(read_yaml(given.pop("config")), kind) if "config" in given else {}) | given
 
 
-def _check(given: dict[str, Any]) -> int:
-    from .display import show, show_intake
-    from .questions.loading import as_row, overlap, read_questions
-    from .terminal import say
-
-    source = given.pop("file")
-    settings = build(CheckSettings, given)
-    intake = read_questions(source, settings)
-    if settings.eval_data:
-        held = read_questions(settings.eval_data, settings, "validation")
-        intake.unusable += [f"{held.name}, {line}" for line in held.unusable]
-        intake.doubts += [f"{held.name}, {line}" for line in held.doubts]
-        intake.doubts += [
-            f"{held.name}, {held.places[i]}: it is also in training" for i in overlap(intake.questions, held.questions)
-        ]
-    if settings.json:
-        sys.stdout.writelines(json.dumps(as_row(question)) + "\n" for question in intake.questions)
-    else:
-        show_intake(intake)
-    lines = [f"Cannot use {line}" for line in intake.unusable] + [f"Look at {line}" for line in intake.doubts]
-    if not intake.questions:
-        lines.append(f"{intake.name} holds no questions.")
-    (say if settings.json else show)("\n".join(lines) or "Nothing looks wrong.")
-    return 2 if not intake.questions or (intake.unusable and not settings.skip_bad_rows) else 0
-
-
 def _stage(command: str, given: dict[str, Any]) -> int:
     from .display import show, show_beliefs, show_outcome
     from .run.api import gate_failures, perform, read_outcome
@@ -179,7 +153,9 @@ def _study(given: dict[str, Any]) -> int:
 
 def _dispatch(command: str, given: dict[str, Any]) -> int:
     if command == "check":
-        return _check(given)
+        from .check import check
+
+        return check(given)
     if command == "study":
         return _study(given)
     if command == "affected":

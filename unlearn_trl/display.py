@@ -8,13 +8,12 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from .questions.loading import Intake
 from .terminal import inert
 
 SAMPLES = 3
 
 
-def _short(text: str, length: int = 200) -> str:
+def shortened(text: str, length: int = 200) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else text[: length - 1] + "…"
 
@@ -25,14 +24,14 @@ def show(text: str = "") -> None:
 
 def _belief(belief: dict[str, Any]) -> str:
     effect = belief.get("effect")
-    return _short(belief["text"]) + (f"  (effect {effect:+.1f})" if isinstance(effect, int | float) else "")
+    return shortened(belief["text"]) + (f"  (effect {effect:+.1f})" if isinstance(effect, int | float) else "")
 
 
 def show_beliefs(rows: list[dict[str, Any]]) -> None:
     for row in sorted(rows, key=lambda row: -bool(row["spurious"]) - bool(row["true"]))[:SAMPLES]:
-        show(_short(str(row.get("question", row["id"]))))
+        show(shortened(str(row.get("question", row["id"]))))
         for side, title, key in (("spurious", "said", "prediction"), ("true", "right", "answer")):
-            show(f"  {title}: {_short(str(row.get(key, '')), 100)}")
+            show(f"  {title}: {shortened(str(row.get(key, '')), 100)}")
             show(f"    {side} belief: {_belief(row[side][0]) if row[side] else 'none usable'}")
         show()
 
@@ -51,13 +50,15 @@ def show_outcome(outcome: Any) -> None:
 
 def show_explanation(explanation: Any, answer: str | None, title: str = "The model answers") -> None:
     marks = {True: " (right)", False: " (wrong)", None: ""}[explanation.correct] + " (cut off)" * explanation.cut_off
-    show(f"{title}{marks}: {_short(explanation.prediction, 600)}")
+    show(f"{title}{marks}: {shortened(explanation.prediction, 600)}")
     sides = [("its answer", explanation.behind_prediction, "spurious" if explanation.correct is False else "true")]
     if explanation.correct is False:
         sides.append((f"the right answer, {answer}", explanation.behind_answer, "true"))
     for name, beliefs, side in sides:
         show(f"  Beliefs behind {name}:")
-        discarded = [f"{_short(b['text'])}  (unfit: {b['reason']})" for b in explanation.discarded if b["side"] == side]
+        discarded = [
+            f"{shortened(b['text'])}  (unfit: {b['reason']})" for b in explanation.discarded if b["side"] == side
+        ]
         for line in [*map(_belief, beliefs)][:4] or discarded[:2] or ["none found"]:
             show(f"    {line}")
     if explanation.after:
@@ -70,26 +71,11 @@ def show_affected(prompts: list[Any], as_json: bool) -> None:
         print(*(json.dumps(vars(prompt)) for prompt in prompts), sep="\n")
         return
     for prompt in prompts:
-        show(_short(prompt.prompt))
+        show(shortened(prompt.prompt))
         for where, opened in (("prompt", prompt.in_prompt), ("reply", prompt.in_reply)):
             for correction in opened:
-                show(f"  the {where} opens {correction['id']}: {_short(correction['question'])}")
+                show(f"  the {where} opens {correction['id']}: {shortened(correction['question'])}")
         if not prompt.in_prompt and not prompt.in_reply:
             show("  opens nothing")
     opening = sum(bool(prompt.in_prompt or prompt.in_reply) for prompt in prompts)
     show(f"\n{opening} of {len(prompts)} prompts open a correction. The patch adds nothing to the others.")
-
-
-def show_intake(intake: Intake) -> None:
-    questions = intake.questions
-    show(f"{intake.name}: {len(questions)} questions")
-    for role, column in intake.columns.items():
-        show(f"  {role} from the column {column}")
-    parts = ("choices", "aliases", "context", "evidence", "paraphrases", "history", "prediction")
-    if counts := [f"{n} with {part}" for part in parts if (n := sum(bool(getattr(q, part)) for q in questions))]:
-        show("  " + ", ".join(counts))
-    for place, question in list(zip(intake.places, questions, strict=True))[:SAMPLES]:
-        show(f"\n{place}: {_short(question.question)}\n  answer: {_short(question.answer)}")
-        if question.choices:
-            show(f"  choices: {_short(' | '.join(question.choices))}")
-    show()

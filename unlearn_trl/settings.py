@@ -4,25 +4,19 @@ import json
 import math
 import re
 import types
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from .constants import Constants
 from .errors import RectifyError, suggestion
+from .option import option
+from .read_settings import ReadSettings
 from .recipes import DEFAULT_RECIPE, RECIPES, recipe_named, recipe_settings
 
 T = TypeVar("T")
 Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 BeliefSearch = Literal["fbbs", "forward", "backward", "post_hoc"]
 DEFAULTS = recipe_settings(DEFAULT_RECIPE)
-
-
-def option(default: Any, text: str, **limits: float) -> Any:
-    """Declare a setting with its help. `least` and `most` bound a number."""
-    metadata = {"help": text, "limits": limits}
-    if isinstance(default, list | dict):
-        return field(default_factory=default.copy, metadata=metadata)
-    return field(default=default, metadata=metadata)
 
 
 class FromRecipe:
@@ -33,26 +27,6 @@ class FromRecipe:
     @property
     def constants(self) -> Constants:
         return recipe_named(self.recipe_name or DEFAULT_RECIPE).constants
-
-
-@dataclass(kw_only=True)
-class ReadSettings:
-    question_column: str | None = option(None, "The column of questions, or of chat messages.")
-    answer_column: str | None = option(None, "The column of right answers.")
-    id_column: str | None = option(None, "The column of ids.")
-    choices_column: str | None = option(None, "The column that lists each question's choices.")
-    choice_columns: list[str] = option([], "The columns that hold one choice each.")
-    distractor_columns: list[str] = option([], "The columns of wrong choices.")
-    aliases_column: str | None = option(None, "The column of other accepted answers.")
-    context_column: str | None = option(None, "The column of text to put in the prompt.")
-    evidence_column: str | None = option(None, "The column of evidence, which never enters the prompt.")
-    paraphrases_column: str | None = option(None, "The column of rewordings, which are never trained on.")
-    list_separator: str = option("|", "What separates the items of a list inside a cell.")
-    answer_format: Literal["auto", "text", "letter", "index0", "index1"] = option(
-        "auto", "How an answer names one of the choices. index0 counts from 0, and index1 from 1."
-    )
-    sheet: str | None = option(None, "The sheet to read in an xlsx file.")
-    skip_bad_rows: bool = option(False, "Name rows that cannot be used and go on, instead of stopping.")
 
 
 @dataclass(kw_only=True)
@@ -219,12 +193,6 @@ class ExplainSettings(SearchSettings, AnswerSettings, ModelSettings):
     question: str | None = option(None, "The question.")
     answer: str | None = option(None, "The right answer.")
     choices: list[str] = option([], "Choices to rank, instead of writing a reply.")
-
-
-@dataclass(kw_only=True)
-class CheckSettings(ReadSettings):
-    eval_data: str | None = option(None, "Held-out questions, to look for in the file too.")
-    json: bool = option(False, "Print one question a line, as JSON.")
 
 
 @dataclass(kw_only=True)

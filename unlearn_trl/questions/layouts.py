@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import RectifyError
-from ..settings import ReadSettings
+from ..read_settings import ReadSettings
 from .records import Question
 from .tables import MAX_CELL, Unreadable
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import RectifyError
-from ..settings import ReadSettings, build
+from ..read_settings import ReadSettings
+from ..settings import build
 from ..terminal import say
 from .layouts import BadRow, Draft, Layout
 from .records import Question
@@ -198,7 +199,16 @@ def overlap(training: Sequence[Question], held_out: Sequence[Question]) -> list[
 
 
 def as_row(question: Question) -> dict[str, Any]:
-    optional = ("history", "prediction", "correct")
+    optional = (
+        "history",
+        "prediction",
+        "correct",
+        "locality",
+        "target_reply",
+        "must_not_say",
+        "rewordings",
+        "contrasts",
+    )
     return {name: value for name, value in vars(question).items() if name not in optional or value not in (None, [])}
 
 

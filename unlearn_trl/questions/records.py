@@ -23,6 +23,11 @@ class Question:
     history: list[dict[str, str]] = field(default_factory=list)  # the chat turns before the question
     prediction: str | None = None  # these two come from the user's own logs
     correct: bool | None = None
+    locality: list[str] = field(default_factory=list)  # questions whose replies must not change, never trained on
+    target_reply: str | None = None  # the reply to teach, word for word
+    must_not_say: list[str] = field(default_factory=list)  # old or wrong answers
+    rewordings: list[str] = field(default_factory=list)  # other ways to ask, which are trained on
+    contrasts: list[str] = field(default_factory=list)  # similar questions whose replies training holds in place
 
     @property
     def accepted(self) -> list[str]:
@@ -31,7 +36,8 @@ class Question:
     @property
     def key(self) -> str:
         """Return a digest of the fields that can change the model's answer or its grade."""
-        ignored = ("id", "evidence", "paraphrases")
+        ignored = ["id", "evidence", "paraphrases", "locality", "target_reply", "rewordings", "contrasts"]
+        ignored += [] if self.must_not_say else ["must_not_say"]
         return digest({name: value for name, value in vars(self).items() if name not in ignored})
 
 
@@ -42,6 +48,7 @@ class Prediction:
     correct: bool
     cut_off: bool = False
     margin: float | None = None  # of ranked choices: the right one's score minus the best wrong one's
+    unsure: bool = False  # no rule could settle the grade, and `correct` is the grader's best guess
 
 
 def from_row(kind: type[T], row: dict[str, Any]) -> T:

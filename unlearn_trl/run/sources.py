@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..questions.records import Question, from_row
-from ..settings import ReadSettings, Settings
+from ..read_settings import ReadSettings
+from ..settings import Settings
 from ..terminal import is_main, say
 from .folder import DERIVED, Folder
 from .splits import SOURCES, Splits, read_splits

@@ -1,0 +1,48 @@
+"""`rectify check`: what is read from a file, with no model."""
+
+import json
+import sys
+from typing import Any
+
+from .display import SAMPLES, shortened, show
+from .questions.loading import Intake, as_row, overlap, read_questions
+from .read_settings import CheckSettings
+from .settings import build
+from .terminal import say
+
+
+def check(given: dict[str, Any]) -> int:
+    source = given.pop("file")
+    settings = build(CheckSettings, given)
+    intake = read_questions(source, settings)
+    if settings.eval_data:
+        held = read_questions(settings.eval_data, settings, "validation")
+        intake.unusable += [f"{held.name}, {line}" for line in held.unusable]
+        intake.doubts += [f"{held.name}, {line}" for line in held.doubts]
+        intake.doubts += [
+            f"{held.name}, {held.places[i]}: it is also in training" for i in overlap(intake.questions, held.questions)
+        ]
+    if settings.json:
+        sys.stdout.writelines(json.dumps(as_row(question)) + "\n" for question in intake.questions)
+    else:
+        show_intake(intake)
+    lines = [f"Cannot use {line}" for line in intake.unusable] + [f"Look at {line}" for line in intake.doubts]
+    if not intake.questions:
+        lines.append(f"{intake.name} holds no questions.")
+    (say if settings.json else show)("\n".join(lines) or "Nothing looks wrong.")
+    return 2 if not intake.questions or (intake.unusable and not settings.skip_bad_rows) else 0
+
+
+def show_intake(intake: Intake) -> None:
+    questions = intake.questions
+    show(f"{intake.name}: {len(questions)} questions")
+    for role, column in intake.columns.items():
+        show(f"  {role} from the column {column}")
+    parts = ("choices", "aliases", "context", "evidence", "paraphrases", "history", "prediction")
+    if counts := [f"{n} with {part}" for part in parts if (n := sum(bool(getattr(q, part)) for q in questions))]:
+        show("  " + ", ".join(counts))
+    for place, question in list(zip(intake.places, questions, strict=True))[:SAMPLES]:
+        show(f"\n{place}: {shortened(question.question)}\n  answer: {shortened(question.answer)}")
+        if question.choices:
+            show(f"  choices: {shortened(' | '.join(question.choices))}")
+    show()
