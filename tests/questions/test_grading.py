@@ -4,6 +4,7 @@ from oracle import log_prob
 from tiny import CHAT, SMOL, quiz, tiny_lm, tiny_tokenizer
 
 from unlearn_trl import RectifyError
+from unlearn_trl.models import LazyModel
 from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.grading import contains, exact, grader_named
 from unlearn_trl.questions.prompting import Prompter
@@ -138,3 +139,14 @@ def test_a_prompt_that_holds_the_padding_token_is_read_whole():
         while len(ids) < start + 4 and (len(ids) == start or ids[-1] != tokenizer.eos_token_id):
             ids.append(model(torch.tensor([ids])).logits[0, -1].argmax().item())
         assert found[question.id] == tokenizer.decode(ids[start:], skip_special_tokens=True).strip()
+
+
+def test_a_question_that_is_too_long_is_found_from_the_config_and_named():
+    (model, tokenizer), settings = tiny_lm(max_position_embeddings=100), AnswerSettings(max_answer_tokens=90)
+    evaluator = Evaluator(tokenizer, settings, belief_room=10)
+    ranked, replied = Question("a", "Which?", "red", choices=["red", "blue"]), Question("b", "Which colour?", "red")
+    long = Question("row-7", "Read this. " + "owl " * 200 + "Who hoots?", "owl", choices=["owl", "cat"])
+    for given in (model, model.config):
+        assert evaluator.too_long(given, [ranked, long, replied]) == [long, replied]
+    with pytest.raises(RectifyError, match=r"'Read this\. owl.*Who hoots\?' \(id row-7\).*2 questions"):
+        evaluator.answers(LazyModel(lambda: model), [ranked, long, replied], "")

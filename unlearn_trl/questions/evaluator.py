@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -34,6 +35,10 @@ def evaluating(model: Any) -> Iterator[None]:
         model.train(training)
 
 
+def _context_length(model_or_config: Any) -> int | None:
+    return context_length(SimpleNamespace(config=getattr(model_or_config, "config", model_or_config)))
+
+
 class Evaluator:
     def __init__(self, tokenizer: Any, settings: AnswerSettings, belief_room: int | None = None) -> None:
         """With `belief_room`, `answers` refuses a question that leaves fewer tokens than that for a belief."""
@@ -44,19 +49,28 @@ class Evaluator:
     def grader(self) -> Grader:
         return grader_named(self.settings.grader)
 
-    def check_lengths(self, model: Any, questions: Sequence[Question]) -> None:
-        """Refuse a question that leaves too little of the model's context for its answer or belief."""
-        limit, ranked = context_length(model), all(map(self.prompter.ranks, questions))
-        spare = max(self.belief_room or 0, 0 if ranked else self.settings.max_answer_tokens)
-        for question in questions if limit else ():
-            length = len(
-                self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default=""))
+    def too_long(self, model_or_config: Any, questions: Sequence[Question]) -> list[Question]:
+        """Return the questions that leave too little of the model's context for their answer or belief."""
+        limit = _context_length(model_or_config)
+        return [q for q in questions if self._length(q) + self._room(q) > limit] if limit else []
+
+    def check_lengths(self, model_or_config: Any, questions: Sequence[Question]) -> None:
+        """Refuse the questions that are `too_long`, naming the first."""
+        if refused := self.too_long(model_or_config, questions):
+            first, text = refused[0], " ".join(refused[0].question.split())
+            text = text if len(text) <= 120 else f"{text[:60]}…{text[-60:]}"  # long questions often open alike
+            raise RectifyError(
+                f"The question {text!r} (id {first.id}) takes {self._length(first)} tokens and its answer or belief up "
+                f"to {self._room(first)}, but the model's context is {_context_length(model_or_config)}. Shorten it, "
+                "or lower `max_answer_tokens` and `max_belief_tokens`."
+                + (f" In all, {len(refused)} questions are too long." if len(refused) > 1 else "")
             )
-            if limit and length + spare > limit:
-                raise RectifyError(
-                    f"Question {question.id} takes {length} tokens and its answer or belief up to {spare}, but the "
-                    f"model's context is {limit}. Shorten it, or lower `max_answer_tokens` and `max_belief_tokens`."
-                )
+
+    def _length(self, question: Question) -> int:
+        return len(self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default="")))
+
+    def _room(self, question: Question) -> int:
+        return max(self.belief_room or 0, 0 if self.prompter.ranks(question) else self.settings.max_answer_tokens)
 
     def answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
         """Yield a prediction for each question, in the order in which they are ready."""
