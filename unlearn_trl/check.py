@@ -2,10 +2,12 @@
 
 import json
 import sys
+from dataclasses import fields
 from typing import Any
 
 from .display import SAMPLES, shortened, show
 from .questions.loading import Intake, as_row, overlap, read_questions
+from .questions.records import Question
 from .read_settings import CheckSettings
 from .settings import build
 from .terminal import say
@@ -38,7 +40,7 @@ def show_intake(intake: Intake) -> None:
     show(f"{intake.name}: {len(questions)} questions")
     for role, column in intake.columns.items():
         show(f"  {role} from the column {column}")
-    parts = ("choices", "aliases", "context", "evidence", "paraphrases", "history", "prediction")
+    parts = [part.name for part in fields(Question) if part.name not in ("id", "question", "answer", "correct")]
     if counts := [f"{n} with {part}" for part in parts if (n := sum(bool(getattr(q, part)) for q in questions))]:
         show("  " + ", ".join(counts))
     for place, question in list(zip(intake.places, questions, strict=True))[:SAMPLES]:

@@ -17,7 +17,7 @@ class ReadSettings:
     aliases_column: str | None = option(None, "The column of other accepted answers.")
     context_column: str | None = option(None, "The column of text to put in the prompt.")
     evidence_column: str | None = option(None, "The column of evidence, which never enters the prompt.")
-    paraphrases_column: str | None = option(None, "The column of rewordings, which are never trained on.")
+    paraphrases_column: str | None = option(None, "The column of paraphrases, which are never trained on.")
     list_separator: str = option("|", "What separates the items of a list inside a cell.")
     answer_format: Literal["auto", "text", "letter", "index0", "index1"] = option(
         "auto", "How an answer names one of the choices. index0 counts from 0, and index1 from 1."

@@ -29,7 +29,12 @@ NAMES = {
     "aliases": "aliases alias answeraliases acceptedanswers alternatives",
     "context": "context passage",
     "evidence": "evidence support fact1 fact explanation",
-    "paraphrases": "paraphrases paraphrase rephrase rewordings",
+    "paraphrases": "paraphrases paraphrase rephrase",
+    "target_reply": "targetreply",
+    "must_not_say": "mustnotsay",
+    "rewordings": "rewordings",
+    "contrasts": "contrasts",
+    "locality": "locality",
     "history": "history",
     "prediction": "prediction modelanswer",
     "correct": "correct iscorrect",
@@ -127,7 +132,9 @@ class Layout:
             raise BadRow("it has no answer" if _text(asked) else "it has no question")
         question = Question(_text(cell.get("id")), _text(asked), answers[0], history=history)
         question.aliases = [a for a in dict.fromkeys(answers + self.texts(cell.get("aliases"))) if a != answers[0]]
-        question.paraphrases = self.texts(cell.get("paraphrases"))
+        for role in ("paraphrases", "must_not_say", "rewordings", "contrasts", "locality"):
+            setattr(question, role, self.texts(cell.get(role)))
+        question.target_reply = _text(cell.get("target_reply")) or None
         if "supporting_facts" in cells and isinstance(cell.get("context"), list | dict | None):
             question.evidence = _supporting_sentences(cells["supporting_facts"], cell.get("context"))
         else:

@@ -6,7 +6,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..errors import RectifyError
 from ..read_settings import ReadSettings
 from ..settings import build
 from ..terminal import say
+from .conflicts import contradictions, fold, keep_apart
 from .layouts import BadRow, Draft, Layout
 from .records import Question
 from .tables import read_rows
@@ -49,10 +50,6 @@ def _listed(lines: list[str]) -> str:
     return "\n".join(f"  {line}" for line in lines[:SHOWN] + more)
 
 
-def fold(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def sameness(question: Question) -> str:
     """Return a digest that is equal for two rows that ask the same thing."""
     parts = fold(question.question), sorted(map(fold, question.choices)), question.context, question.history
@@ -80,6 +77,9 @@ def read_questions(
         except BadRow as problem:
             intake.unusable.append(f"{place}: {problem}")
     _identify(intake)
+    for place, question in zip(intake.places, intake.questions, strict=True):
+        intake.doubts += [f"{place}: {doubt}" for doubt in contradictions(question)]
+    intake.doubts += keep_apart(intake.questions, intake.places)
     return intake
 
 
@@ -167,6 +167,9 @@ def _settled(draft: Draft, form: str) -> Question:
 
         question.answer, question.aliases = question.choices[place], [spelt(alias) for alias in question.aliases]
         question.prediction = question.prediction and spelt(question.prediction)
+        question.must_not_say = [spelt(text) for text in question.must_not_say]
+    if both := [text for text in question.must_not_say if fold(text) in map(fold, question.accepted)]:
+        raise BadRow(f"{both[0][:80]!r} is both a right answer and one that it must not say")
     question.choices = [choice for choice in dict.fromkeys(question.choices) if choice]
     return question
 
@@ -193,8 +196,9 @@ def _identify(intake: Intake) -> None:
 
 
 def overlap(training: Sequence[Question], held_out: Sequence[Question]) -> list[int]:
-    """Return the places of the held-out questions that are also in training."""
+    """Return the places of the held-out questions that are also in training, be it as a rewording or a contrast."""
     seen = set(map(sameness, training))
+    seen |= {sameness(replace(q, question=text)) for q in training for text in q.rewordings + q.contrasts}
     return [i for i, question in enumerate(held_out) if sameness(question) in seen]
 
 
@@ -224,7 +228,7 @@ def load_questions(source: Any, **options: Any) -> Any:
     settings = build(ReadSettings, options)
     questions = read_questions(source, settings).usable(settings.skip_bad_rows)
     text, used = Value("string"), {name for question in questions for name in as_row(question)}
-    types = dict.fromkeys(("aliases", "choices", "evidence", "paraphrases"), List(text))
+    types = {name: List(text) for name, value in vars(questions[0]).items() if isinstance(value, list)}
     types |= {"history": List({"role": text, "content": text}), "correct": Value("bool")}
     columns = {name: [getattr(q, name) for q in questions] for name in vars(questions[0]) if name in used}
     return Dataset.from_dict(columns, Features({name: types.get(name, text) for name in columns}))
