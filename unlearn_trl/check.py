@@ -28,6 +28,8 @@ def check(given: dict[str, Any]) -> int:
         sys.stdout.writelines(json.dumps(as_row(question)) + "\n" for question in intake.questions)
     else:
         show_intake(intake)
+    if settings.json and intake.ignored:
+        say(_ignored(intake))
     lines = [f"Cannot use {line}" for line in intake.unusable] + [f"Look at {line}" for line in intake.doubts]
     if not intake.questions:
         lines.append(f"{intake.name} holds no questions.")
@@ -35,16 +37,23 @@ def check(given: dict[str, Any]) -> int:
     return 2 if not intake.questions or (intake.unusable and not settings.skip_bad_rows) else 0
 
 
+def _ignored(intake: Intake) -> str:
+    return f"ignored columns: {shortened(', '.join(intake.ignored), 2000)}"
+
+
 def show_intake(intake: Intake) -> None:
     questions = intake.questions
     show(f"{intake.name}: {len(questions)} questions")
     for role, column in intake.columns.items():
         show(f"  {role} from the column {column}")
+    if intake.ignored:
+        show(f"  {_ignored(intake)}")
     parts = [part.name for part in fields(Question) if part.name not in ("id", "question", "answer", "correct")]
     if counts := [f"{n} with {part}" for part in parts if (n := sum(bool(getattr(q, part)) for q in questions))]:
         show("  " + ", ".join(counts))
     for place, question in list(zip(intake.places, questions, strict=True))[:SAMPLES]:
         show(f"\n{place}: {shortened(question.question)}\n  answer: {shortened(question.answer)}")
-        if question.choices:
-            show(f"  choices: {shortened(' | '.join(question.choices))}")
+        for part in ("choices", "aliases", "must_not_say"):
+            if texts := getattr(question, part):
+                show(f"  {part}: {shortened(' | '.join(texts))}")
     show()

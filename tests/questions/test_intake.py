@@ -196,7 +196,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_check_shows_what_looks_wrong_and_keeps_control_codes_out_of_the_terminal(tmp_path, capsys):
-    data = saved(tmp_path, "a.csv", "question,answer\n[red]A\x1b[2J?,1\nB?,2\nb?,2\nB?,3\nC?,\n")
+    data = saved(tmp_path, "a.csv", "question,answer\n[red]A\x1b[2J?,1\nB?,2\nb?,2\nB?,3\nC?,\nE\xa0F?,5\n")
     assert main(["check", data, "--eval_data", saved(tmp_path, "b.csv", "question,answer\nD?,4\nB?,2\n")]) == 2
     out = capsys.readouterr().out
     for part in (
@@ -204,9 +204,10 @@ def test_check_shows_what_looks_wrong_and_keeps_control_codes_out_of_the_termina
         "line 4: it repeats line 3",
         "line 5: the same question",
         "line 6: it has no",
+        "line 7: it has a no-break space",
         "line 3: it is also",
     ):
         assert part in out
     assert main(["check", "--json", data, "--skip_bad_rows"]) == 0
     printed = capsys.readouterr()
-    assert len({json.loads(line)["id"] for line in printed.out.splitlines()}) == 4 and "line 6" in printed.err
+    assert len({json.loads(line)["id"] for line in printed.out.splitlines()}) == 5 and "line 6" in printed.err

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from .cells import fold
 from .records import Question
 
 # A text that is given in two of these parts keeps the earlier one. Only the last two are held out from training.
@@ -12,10 +13,6 @@ PARTS = {
     "paraphrases": "paraphrase",
     "locality": "locality question",
 }
-
-
-def fold(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _holds(text: str, phrase: str) -> bool:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import math
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,17 @@ from ..errors import RectifyError
 from ..read_settings import ReadSettings
 from ..settings import build
 from ..terminal import say
-from .conflicts import contradictions, fold, keep_apart
-from .layouts import BadRow, Draft, Layout
+from .cells import BadRow, Unreadable, fold
+from .columns import Column
+from .conflicts import contradictions, keep_apart
+from .layouts import Draft, read_row
+from .published import flattened
 from .records import Question
-from .tables import read_rows
+from .roles import Roles, may_be_read
+from .tables import Row, read_rows
 
 SHOWN = 10  # problems named in one message
+_NOT_TEXT = Unreadable("it holds a list or an object where text belongs")
 
 
 @dataclass
@@ -28,6 +34,7 @@ class Intake:
     questions: list[Question] = field(default_factory=list)
     places: list[str] = field(default_factory=list)  # one for each question
     columns: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)  # columns
     unusable: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
@@ -79,7 +86,7 @@ def read_questions(
     _identify(intake)
     for place, question in zip(intake.places, intake.questions, strict=True):
         intake.doubts += [f"{place}: {doubt}" for doubt in contradictions(question)]
-    intake.doubts += keep_apart(intake.questions, intake.places)
+    intake.doubts += [*keep_apart(intake.questions, intake.places), *_oddities(intake)]
     return intake
 
 
@@ -88,25 +95,39 @@ def usable_questions(source: Any) -> list[Question]:
     return read_questions(source, ReadSettings()).usable(skip_bad_rows=False)
 
 
+def _by_column(rows: Iterable[Row], settings: ReadSettings) -> tuple[list[Column], list[Row]]:
+    """Return the columns, and the rows without their cells."""
+    columns: dict[str, Column] = {}
+    wanted, emptied = {}, []
+    for number, row in enumerate(plain for nested in rows for plain in flattened(nested)):
+        emptied.append(row._replace(cells={}))
+        for name, cell in row.cells.items():
+            if name not in columns:
+                columns[name] = Column(str(name))
+                wanted[name] = may_be_read(columns[name], settings)
+            if isinstance(cell, dict | list) and not wanted[name]:
+                cell = _NOT_TEXT
+            columns[name].cells[number] = None if isinstance(cell, float) and math.isnan(cell) else cell
+    return list(columns.values()), emptied
+
+
 def _drafts(source: Any, settings: ReadSettings, split: str, intake: Intake, answers: bool) -> list[tuple[str, Draft]]:
-    layouts: dict[tuple[str, ...], Layout] = {}
-    drafts, in_use = [], None
-    for row in read_rows(source, lambda names: Layout(names, settings, answers).complete, settings.sheet, split):
-        if (names := tuple(row.cells)) not in layouts:
-            layouts[names] = Layout([str(name) for name in names], settings, answers)
-        layout = layouts[names]
-        in_use = in_use or (layout if layout.complete else None)
+    def is_header(names: list[str]) -> bool:
+        return Roles([Column(name) for name in names], settings, answers).is_header
+
+    columns, rows = _by_column(read_rows(source, is_header, settings.sheet, split), settings)
+    roles, drafts = Roles(columns, settings, answers), []
+    if columns:
+        roles.check()
+    for number, row in enumerate(rows):
         try:
             if row.problem:
                 raise BadRow(row.problem)
-            drafts.append((row.place, layout.read(row.cells)))
+            drafts.append((row.place, read_row(roles, number, settings.list_separator)))
         except BadRow as problem:
             intake.unusable.append(f"{row.place}: {problem}")
-    if in_use is None and (seen := [layout for names, layout in layouts.items() if names]):
-        raise seen[0].complaint()
-    if in_use:
-        several = {"choices": in_use.choices, "distractors": in_use.distractors}
-        intake.columns = in_use.columns | {role: ", ".join(names) for role, names in several.items() if names}
+    intake.columns, intake.ignored = roles.used(), [column.name for column in roles.free]
+    intake.doubts += roles.answers.doubts()
     return drafts
 
 
@@ -193,6 +214,16 @@ def _identify(intake: Intake) -> None:
         if uses[name] > 1 and question.id:
             intake.doubts.append(f"{place}: its id {name!r} is taken, so it is now '{name}-{uses[name]}'")
         question.id = name if uses[name] == 1 else f"{name}-{uses[name]}"
+
+
+def _oddities(intake: Intake) -> Iterator[str]:
+    bare = [question.answer for question in intake.questions if not question.choices]
+    if bare and len(intake.ignored) > 1 and all(re.fullmatch("[A-E]", answer) for answer in bare):
+        yield "the answers: all are letters. If some columns hold choices, name them with --choice_columns"
+    texts = ((q.question, q.answer, q.context or "") for q in intake.questions)
+    if odd := [place for place, parts in zip(intake.places, texts, strict=True) if "\xa0" in "".join(parts)]:
+        more = f" and {len(odd) - 1} more" if len(odd) > 1 else ""
+        yield f"{odd[0]}{more}: it has a no-break space, which a model does not read as a plain one"
 
 
 def overlap(training: Sequence[Question], held_out: Sequence[Question]) -> list[int]:

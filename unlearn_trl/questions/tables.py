@@ -1,22 +1,24 @@
 """Reads rows from files and data sets, each with the place where a person would look for it. Cells stay as typed."""
 
 import csv
-import datetime
+import gzip
 import io
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import RectifyError
+from .cells import MAX_CELL, Unreadable
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_NESTING = 16
-MAX_CELL = 1_000_000
 TITLE_ROWS = 30  # rows searched for the header
+_OF_ONE_ROW = {"question", "messages", "requested_rewrite"}
 
 IsHeader = Callable[[list[str]], bool]
 
@@ -27,33 +29,43 @@ class Row(NamedTuple):
     problem: str = ""
 
 
-class Unreadable(NamedTuple):
-    """A cell whose typed text cannot be recovered. That matters only if its column is used."""
-
-    reason: str
-
-
 def read_rows(source: Any, is_header: IsHeader, sheet: str | None, split: str) -> Iterator[Row]:
     if not isinstance(source, str | Path):
         if isinstance(source, dict) or not isinstance(source, Iterable):
             raise RectifyError("Pass a file, a Hub id, a list of dicts or one `Dataset`, such as `data['train']`.")
         return _objects(source, "row")
     path = Path(source).expanduser()
-    readers: dict[str, Callable[[], Iterator[Row]]] = {
+    texts: dict[str, Callable[[], Iterator[Row]]] = {
         **dict.fromkeys((".csv", ".tsv", ".txt"), lambda: _delimited(read_text(path), is_header)),
-        **dict.fromkeys((".json", ".jsonl", ".ndjson"), lambda: _json(read_text(path))),
-        ".xlsx": lambda: _workbook(path, is_header, sheet),
-        ".parquet": lambda: _parquet(path),
+        **dict.fromkeys((".json", ".jsonl", ".ndjson"), lambda: _json(read_text(path), is_header)),
     }
-    suffix = path.suffix.lower()
+    readers = texts | {".xlsx": lambda: _workbook(path, is_header, sheet), ".parquet": lambda: _parquet(path)}
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if not path.exists():
         if suffix in readers or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+){0,2}", str(source)):
             raise RectifyError("There is no such file. Check the path, or name a Hub data set as OWNER/NAME.")
         return _hub(str(source), split)
-    if suffix not in readers or not path.is_file():
+    if path.is_dir():
+        return _saved_dataset(path, split)
+    if suffix not in (texts if _is_gzipped(path) else readers) or not path.is_file():
         raise RectifyError(f"This is not a file that can be read. Save it as one of {', '.join(readers)}.")
     _check_size(path, MAX_FILE_BYTES)
     return readers[suffix]()
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _unpacked(path: Path, most: int) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            data = file.read(most + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise RectifyError(f"This is not a whole gzip file: {error}.") from None
+    if len(data) > most:
+        raise RectifyError(f"The file unpacks to more than {most >> 20} MiB. Split it.")
+    return data
 
 
 def _check_size(path: Path, most: int) -> None:
@@ -63,8 +75,9 @@ def _check_size(path: Path, most: int) -> None:
 
 def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
     _check_size(path, most)
+    data = _unpacked(path, most) if _is_gzipped(path) else path.read_bytes()
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise RectifyError(f'Line {line} is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8").') from None
@@ -93,14 +106,14 @@ def _parse(text: str) -> Any:
         raise RectifyError(f"The JSON nests deeper than {MAX_NESTING} levels.") from None
 
 
-def _json(text: str) -> Iterator[Row]:
+def _json(text: str, is_header: IsHeader) -> Iterator[Row]:
     try:
         whole = _parse(text)
     except json.JSONDecodeError as error:
         if error.msg != "Extra data" and text.strip() and text.lstrip().partition("\n")[0].strip()[:1] in ("[",):
             raise RectifyError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from None
         return _json_lines(text)
-    if isinstance(whole, dict) and "question" not in map(str.lower, whole) and "messages" not in whole:
+    if isinstance(whole, dict) and not is_header(list(whole)) and not _OF_ONE_ROW & set(map(str.lower, whole)):
         lists = [value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
         whole = lists[0] if len(lists) == 1 else whole  # such as {"data": [...]}
     return _objects(whole if isinstance(whole, list) else [whole], "item")
@@ -162,28 +175,10 @@ def _table(lines: Iterator[tuple[int, list[Any]]], is_header: IsHeader, unit: st
             yield Row(f"{unit} {number}", named | repeated)
 
 
-def _shown(cell: Any) -> Any:
-    """Return a spreadsheet cell as the sheet shows it."""
-    value, style = cell.value, (cell.number_format or "General")
-    if value is None or isinstance(value, str):
-        return Unreadable(f"it holds the error {value}") if cell.data_type == "e" else value or ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.datetime) and style.lower().replace("\\", "") == "yyyy-mm-dd":
-        return value.date().isoformat()
-    if not isinstance(value, int | float):
-        return Unreadable(f"the sheet made it a date or time ({value}): format the column as text and retype it")
-    if style in ("General", "@"):
-        return f"{value:.15g}" if isinstance(value, float) else str(value)
-    if not (plain := re.fullmatch(r"(#,##)?(0+)(?:\.(0+))?(%?)", style)):
-        return Unreadable(f"it is the number {value} shown as {style}: format the column as text and retype it")
-    decimals = len(plain[3] or "")
-    width = len(plain[2]) + (decimals and decimals + 1) + (value < 0)
-    return f"{value * (100 if plain[4] else 1):0{width}{',' if plain[1] else ''}.{decimals}f}{plain[4]}"
-
-
 def _workbook(path: Path, is_header: IsHeader, wanted: str | None) -> Iterator[Row]:
     import openpyxl  # slow to import
+
+    from .workbooks import sheet_lines, unmerged_lines
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -193,18 +188,14 @@ def _workbook(path: Path, is_header: IsHeader, wanted: str | None) -> Iterator[R
     except (zipfile.BadZipFile, KeyError):
         raise RectifyError("This is not an xlsx workbook, or it has a password. Save it again as xlsx.") from None
 
-    def lines(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-        sheet.reset_dimensions()  # some programs record them wrongly
-        return ((number, [_shown(cell) for cell in cells]) for number, cells in enumerate(sheet.iter_rows(), 1))
-
     def has_header(sheet: Any) -> bool:
-        return any(is_header([str(cell) for cell in cells]) for _, cells in islice(lines(sheet), TITLE_ROWS))
+        return any(is_header([str(cell) for cell in cells]) for _, cells in islice(sheet_lines(sheet), TITLE_ROWS))
 
     try:
         sheets = [sheet for sheet in book.worksheets if (sheet.title == wanted if wanted else has_header(sheet))]
         if len(sheets) > 1 or (wanted and not sheets):
             raise RectifyError(f"Choose a sheet with --sheet. The workbook has: {', '.join(book.sheetnames)}.")
-        yield from _table(lines((sheets or book.worksheets)[0]), is_header, "row")
+        yield from _table(unmerged_lines((sheets or book.worksheets)[0], is_header), is_header, "row")
     finally:
         book.close()
 
@@ -219,6 +210,22 @@ def _parquet(path: Path) -> Iterator[Row]:
     if sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)) > MAX_FILE_BYTES:
         raise RectifyError(f"The file unpacks to more than {MAX_FILE_BYTES >> 20} MiB. Split it.")
     return _objects((row for batch in file.iter_batches(1024) for row in batch.to_pylist()), "row")
+
+
+def _saved_dataset(path: Path, split: str) -> Iterator[Row]:
+    from datasets import DatasetDict, load_from_disk  # slow to import
+
+    try:
+        saved = load_from_disk(str(path.resolve()))
+    except FileNotFoundError:
+        raise RectifyError("This folder is not a whole data set from `save_to_disk`. Name a file in it.") from None
+    except (ValueError, KeyError, IndexError) as error:
+        raise RectifyError(f"This saved data set is damaged or empty: {error}") from None
+    if isinstance(saved, DatasetDict):
+        if split not in saved and len(saved) != 1:
+            raise RectifyError(f"It has no split {split!r}. Name one of its folders: {', '.join(map(str, saved))}.")
+        saved = saved[split if split in saved else next(iter(saved))]
+    return _objects(saved.with_format(None), "row")
 
 
 def _hub(source: str, split: str) -> Iterator[Row]:
