@@ -100,7 +100,8 @@ def test_a_rejected_reply_is_never_an_answer(name, good, bad):
         assert answers(rows[0] | {"correct_answer": "Amazon"}, *rows[1:]) == ["Amazon", "Nile"]
 
 
-def test_a_grade_on_the_last_turn_counts():
+def test_a_grade_counts_on_the_last_turn_and_beside_replies_of_yes_or_no():
+    assert answers(Q | {"response": "Yes.", "human_label": 0}, Q | {"response": "No.", "human_label": 1}) == ["No."]
     assert answers(chat("Seine", feedback="bad"), chat("Nile", feedback="good")) == ["Nile"]
 
 
@@ -116,6 +117,7 @@ def test_a_grade_beside_a_plain_answer_holds_until_the_user_vouches_for_the_colu
     [
         [{"response": "Nile", "rating": 5}, {"response": "Seine", "rating": 1}, {"response": "Po", "rating": 1}],
         [{"response": "Seine", "stars": 1}],
+        [{"response": "Seine", "correct": word} for word in ("partly", "hardly", "no")],
         [{"answer": "Seine", "score": 0.1}],
         [{"response": "Seine", "feedback": "That is nonsense"}],
         [{"response": "Yes, it is.", "label": False}],  # a grade, or the right answer

@@ -84,10 +84,10 @@ class AnswerColumns:
         self.lists = [column for column in self.candidates if column.all_match(_WRITTEN_LIST)]
 
     def _is_grade(self, column: Column) -> bool:
-        if "label" in column.words and not self.named:
-            if self.has_choices or any(map(feedback.resembles_verdicts, self.graded)):
-                return False
-        elif column in self.ranks and column.key not in ("label", "correct"):
+        if column in self.ranks and column.key not in ("label", "correct"):
+            return False
+        may_be_answer = not self.named and (column.key == "label" or ("label" in column.words and not self.replies))
+        if may_be_answer and (self.has_choices or any(map(feedback.resembles_verdicts, self.graded))):
             return False
         return feedback.holds_verdicts(column)
 
@@ -105,9 +105,8 @@ class AnswerColumns:
     def check(self) -> None:
         """Raise if only the user can say which column is right."""
         for column in [] if self.named else self.columns:
-            for rival in self.candidates:
-                if rival is not column and rival in self.ranks and self.ranks[rival][0] == self.ranks[column][0]:
-                    self._check_agreement(column, rival)
+            for rival in self._rivals(column):
+                self._check_agreement(column, rival)
             unclear = [c for c in self.unclear if column in self.replies or feedback.holds_scores(c)]
             if column in self.graded and unclear:
                 raise RectifyError(
@@ -115,6 +114,11 @@ class AnswerColumns:
                     f"{next(unclear[0].values())[:40]!r} do not say which are right. Add a column `correct` "
                     f"with true or false. If all are right, pass --answer_column {column.name!r}."
                 )
+
+    def _rivals(self, column: Column) -> list[Column]:
+        ranked = [c for c in self.candidates if c in self.ranks and c is not column]
+        rivals = [c for c in ranked if self.ranks[c][0] == self.ranks[column][0]]
+        return rivals + self.replies if column.key == "correct" and feedback.may_hold_grades(column) else rivals
 
     def _check_agreement(self, column: Column, rival: Column) -> None:
         def form(of: Column) -> tuple[bool, bool]:

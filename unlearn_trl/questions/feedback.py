@@ -66,6 +66,10 @@ def holds_scores(column: Column) -> bool:
     return bool(column.words & _SCALES) and column.all_match(_NUMBER)
 
 
+def may_hold_grades(column: Column) -> bool:
+    return column.all_match(_NUMBER) or any(verdict(value) is not None for value in column.values())
+
+
 def resembles_verdicts(replies: Column) -> bool:
     """Say whether most replies open with yes, no or the like. A `label` beside those may be the right answer."""
     openings = (re.split(r"[\s,.!:;]", value, maxsplit=1)[0] for value in replies.values())
