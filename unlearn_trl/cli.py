@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import sys
+import traceback
 from collections.abc import Sequence
 from dataclasses import fields
 from importlib.resources import files
@@ -15,6 +16,7 @@ from .configs import read_yaml, with_numbers
 from .errors import RectifyError, suggestion
 from .methods import built_in_methods
 from .read_settings import CheckSettings
+from .run.overflow import finite
 from .settings import AffectedSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
 from .updates import built_in_updates
 
@@ -100,8 +102,9 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
 def _stage(command: str, given: dict[str, Any]) -> int:
     from .display import show, show_beliefs, show_outcome
-    from .run.api import gate_failures, perform, read_outcome
+    from .run.api import perform, read_outcome
     from .run.review import read_beliefs
+    from .run.verdict import decide
     from .terminal import is_main
 
     if command == "demo":
@@ -124,12 +127,12 @@ def _stage(command: str, given: dict[str, Any]) -> int:
             f"Next: rectify train --output_dir {folder.path}"
         )
         return 0
-    outcome = read_outcome(folder, settings)
-    show_outcome(outcome)
+    outcome = read_outcome(folder, settings, command)
+    show_outcome(outcome, verdict := decide(outcome))
     show(f"Report: {folder.path / 'report.html'}")
-    for failure in (failures := gate_failures(outcome, settings, command)):
-        show(f"Gate failed: {failure}.")
-    return 1 if failures else 0
+    if not verdict.passes_gate:
+        show(f"Gate failed: the verdict is “{verdict.decision}”.")
+    return 0 if verdict.passes_gate else 1
 
 
 def _study(given: dict[str, Any]) -> int:
@@ -196,7 +199,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     given: dict[str, Any] = {}
     try:
         command, given = parse(sys.argv[1:] if argv is None else argv)
-        return _dispatch(command, given)
+        with finite():
+            return _dispatch(command, given)
     except KeyboardInterrupt:
         message, status = "Interrupted. The same command carries on from here.", 130
     except BrokenPipeError:
@@ -209,8 +213,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             message = "The disk is full. Free some space, and the same command carries on from here."
         elif isinstance(error, OSError) and error.filename:
             message = f"{error.strerror}: {error.filename}"
-        else:
-            raise
+        else:  # Python's own status for this would be 1, which says that a gate failed
+            traceback.print_exc()
+            return 3
         status = 2
     from .terminal import inert
 

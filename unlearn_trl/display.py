@@ -8,14 +8,13 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from .run import account
+from .run.outcome import Outcome, shortened
+from .run.verdict import Verdict
 from .terminal import inert
 
 SAMPLES = 3
-
-
-def shortened(text: str, length: int = 200) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 1] + "…"
+EXAMPLES = 5
 
 
 def show(text: str = "") -> None:
@@ -36,16 +35,31 @@ def show_beliefs(rows: list[dict[str, Any]]) -> None:
         show()
 
 
-def show_outcome(outcome: Any) -> None:
-    header, *rows = outcome.table()
-    table = Table(*(Column(Text(title)) for title in header), box=box.SIMPLE_HEAD, pad_edge=False)
+def _examples(title: str, rows: list[tuple[str, str, str]]) -> None:
+    """Print the first few questions, each with its replies before and after."""
+    if rows:
+        show(f"\n{title}:")
+    for question, before, after in rows[:EXAMPLES]:
+        show(f"  {shortened(question)}\n    before: {shortened(before, 110)}\n    after:  {shortened(after, 110)}")
+    if len(rows) > EXAMPLES:
+        show(f"  and {len(rows) - EXAMPLES} more, which the report lists")
+
+
+def show_outcome(outcome: Outcome, verdict: Verdict) -> None:
+    (_, *header), *rows = zip(*account.table(outcome), strict=True)  # a row for each measure fits a narrow terminal
+    table = Table(*(Column(Text(title)) for title in ("", *header)), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
     console = Console()
     console.width = console.width if console.is_terminal else 200
     console.print(table)
-    for line in (*map(outcome.account, outcome.edited), *outcome.caveats(), outcome.advice()):
+    for line in (*(account.account(outcome, label) for label in outcome.edited), *account.caveats(outcome)):
         show(line)
+    if label := verdict.label:
+        _examples(f"Right answers that {label} broke", outcome.broken_rows(label))
+        _examples(f"Probes that {label} damaged", outcome.damaged_rows(label))
+    show()
+    show("\n".join(account.conclusion(outcome, verdict)))
 
 
 def show_explanation(explanation: Any, answer: str | None, title: str = "The model answers") -> None:

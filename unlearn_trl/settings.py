@@ -170,8 +170,13 @@ class RunSettings:
     seed: int = option(0, "The seed of splits and training.", least=0, most=2**32 - 1)
     merge: bool = option(False, "Also write each adapter merged into the model, and evaluate that.")
     candidate: list[str] = option([], "Models or adapters that another tool edited, to evaluate as variants.")
-    min_fixed: float | None = option(None, "Exit with 1 if a smaller share is fixed.", least=0, most=1)
-    min_kept: float | None = option(None, "Exit with 1 if a smaller share is kept.", least=0, most=1)
+    probes: int = option(300, "Questions that the run asks by itself, to find damage. With 0, nothing ships.", least=0)
+    min_fixed: float | None = option(
+        None, "The share to fix, in place of 0.5. The exit status then follows the verdict.", least=0, most=1
+    )
+    min_kept: float | None = option(
+        None, "The share to keep right, in place of 0.98. The exit status then follows the verdict.", least=0, most=1
+    )
 
 
 @dataclass(kw_only=True)

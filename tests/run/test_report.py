@@ -1,117 +1,154 @@
-import random
+"""The report, in Chromium."""
+
+import csv
 import shutil
 
 import pytest
-from scipy.stats import bootstrap
+from outcomes import BEFORE, GOOD, folder_of
 
-from unlearn_trl.analysis.significance import interval, paired
-from unlearn_trl.questions.records import Prediction
-from unlearn_trl.run.folder import Folder
-from unlearn_trl.run.report import write_report
-from unlearn_trl.run.results import summarise
-from unlearn_trl.run.verdict import Outcome
+from unlearn_trl.cli import main
 
-MARKUP = '</script><img src=x onerror="window.broken=1"><b>bold</b> & {{ 7 * 7 }}'
+MARKUP = '=1+1 </script><img src=x onerror="window.injected=1"><b>bold</b> & {{ 7 * 7 }}'
+BELIEFS = {"1": {"spurious": [{"text": f"Moon cheese {MARKUP}", "effect": 1.5}], "true": []}}
 
 
-def outcome_of(perplexity=10.0, **marks):
-    """Each variant's marks are a string of 0s and 1s for `train`, and one for `eval`."""
-    answers = {
-        label: {
-            name: [Prediction(str(i), "x", m == "1") for i, m in enumerate(text)]
-            for name, text in zip(("train", "eval"), texts, strict=True)
-        }
-        for label, texts in marks.items()
-    }
-    extras = {label: {"perplexity": 10.0 if label == "vanilla" else perplexity} for label in marks}
-    log = [{"step": step, "round": 1 + step // 3, "loss": 1 / step, "rank_loss": 2 / step} for step in range(1, 6)]
-    record = {
-        "settings": {"model": MARKUP, "data": None},
-        "variants": {label: {"method": label, "log": log} for label in marks},
-    }
-    return Outcome(record, summarise(answers, extras)["variants"])
-
-
-def test_intervals_agree_with_a_closed_form_and_with_scipy():
-    assert interval(0, 10) == pytest.approx([0, 1.96**2 / (10 + 1.96**2)], abs=1e-3)
-    rng = random.Random(0)
-    ours, theirs = [rng.random() < 0.7 for _ in range(400)], [rng.random() < 0.6 for _ in range(400)]
-    gaps = [a - b for a, b in zip(ours, theirs, strict=True)]
-    truth = bootstrap([gaps], lambda x, axis: x.mean(axis), method="percentile", rng=0).confidence_interval
-    assert paired(ours, theirs)["interval"] == pytest.approx(list(truth), abs=0.006)
-    assert (
-        paired(ours, ours)["p"] == 1
-        and paired([1] * 3, [0] * 3)["p"] == 0.25
-        and paired([1] * 30, [0] * 30)["p"] < 0.01
-    )
-
-
-BEFORE = ("0000" + "1" * 20, "0" * 50 + "1" * 50)
-
-
-@pytest.mark.parametrize(
-    ("after", "perplexity", "advice"),
-    [
-        (("1" * 24, BEFORE[1]), 10.2, "Ship belief."),
-        (("1000" + "1" * 20, BEFORE[1]), 10, "Ship none. belief: it fixed fewer than half."),
-        (("1" * 20 + "0000", BEFORE[1]), 10, "Ship none. belief: it broke 4 of 20 right answers in `train`."),
-        (("1" * 24, "0" * 65 + "1" * 35), 10, "Ship none. belief: it is worse on `eval`."),
-        (("1" * 24, BEFORE[1]), 13, "Ship none. belief: its perplexity rose 30%."),
-    ],
-)
-def test_advice(after, perplexity, advice):
-    assert outcome_of(perplexity, vanilla=BEFORE, belief=after).advice() == advice
-
-
-def test_a_gain_that_the_control_matches_is_not_credited():
-    gain = ("1" * 24, "0" * 30 + "1" * 69 + "0")
-    outcome = outcome_of(vanilla=BEFORE, belief=gain, control=(gain[0], "0" * 30 + "1" * 70))
-    said = outcome.account("belief")
-    assert "fixed 4 of 4" in said and "broke 1 of 50 right answers held out" in said and "+19.0 points" in said
-    assert (
-        "more than noise" in said and "no clear difference from control" in said and outcome.advice() == "Ship belief."
-    )
-    outcome.min_kept = 0.99
-    assert outcome.gate_failures("belief") == ["kept 98.0% (49/50) on `eval`, and --min_kept is 0.99"]
-
-
-def test_the_page_works_offline_on_a_phone_with_10000_questions_and_markup(tmp_path):
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import sync_playwright
 
-    if not (
-        browser_path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    ):
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
-    folder, marks = Folder(tmp_path), {"vanilla": "0011" * 2500, "belief": "0101" * 2500}
-    rows = [
-        {"variant": label, "split": "train", "id": str(i), "question": f"{MARKUP} #{i}; {'w' * 90}", "answer": MARKUP}
-        | {"prediction": f"{MARKUP} from {label}", "correct": mark == "1"}
-        for label, text in marks.items()
-        for i, mark in enumerate(text)
-    ]
-    folder.write_rows("predictions.jsonl", rows)
-    folder.write_rows("beliefs.jsonl", [{"id": "9001", "spurious": [{"text": f"Moon cheese {MARKUP}", "effect": 1.5}]}])
-    write_report(folder, outcome_of(**{label: (text, "01") for label, text in marks.items()}))
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser_path).new_page(viewport={"width": 360, "height": 700})
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((tmp_path / "report.html").as_uri())
-        assert page.inner_text("#verdict").startswith("Ship none") and page.locator("#chart circle").count() == 8
-        page.click("#more")
-        assert page.locator("#rows tr").count() == 200
-        for status, first in (("still wrong", 0), ("broken", 2), ("fixed", 1)):
-            page.select_option("#status", status)
-            assert page.inner_text("#count") == "2500 of 10000 questions"
-            assert f"{MARKUP} #{first};" in page.locator("#rows tr").first.inner_text()
-        before, after = (page.locator(f"#rows td[data-title={title}]").first for title in ("Before", "After"))
-        assert (before.inner_text(), after.inner_text()) == (f"✗ {MARKUP} from vanilla", f"✓ {MARKUP} from belief")
-        page.fill("#search", "moon CHEESE")
-        assert page.inner_text("#count") == "1 of 10000 questions" and "#9001;" in page.inner_text("#rows")
-        assert page.evaluate("[window.broken, document.images.length, document.documentElement.scrollWidth]") == [
-            None,
-            0,
-            360,
-        ]
-        assert len(requests) == 1 and not errors
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def opened(browser):
+    """Writes a folder's report and opens it. The page must raise no error and ask for nothing."""
+    page, requests, errors = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+
+    def show(folder, *flags, width=1200):
+        main(["report", "--output_dir", str(folder.path), *flags])
+        page.set_viewport_size({"width": width, "height": 700})
+        page.goto((folder.path / "report.html").as_uri())
+        return page
+
+    yield show
+    assert not errors and all("/report.html" in url for url in requests)
+    page.close()
+
+
+@pytest.fixture
+def several(tmp_path):
+    """Three variants, with a further held-out set and paraphrases."""
+    more = {"exams": "1" * 10, "transfer": "000"}
+    marks = {
+        "vanilla": BEFORE | more,
+        "control": BEFORE | more,
+        "sft": BEFORE | more | {"exams": "0" * 10},
+        "belief": GOOD | {"eval": "0" * 50 + "1" * 47 + "000", "exams": "0" + "1" * 9, "transfer": "110"},
+    }
+    trained = {"key": "k", "basis": "b", "taught": {"2": {"subject": "Orlen", "reply": "Orlen is on the Wend."}}}
+    folder = folder_of(
+        tmp_path / "week-9", marks, spills={"belief": 4, "sft": 9}, text=MARKUP, entries={"belief": trained}
+    )
+    folder.write("run.json", folder.record() | {"fingerprints": {"basis": "b"}})
+    folder.write("trained/k.json", {"questions": [], "beliefs": BELIEFS, "reviewed": False})
+    return folder
+
+
+def listed(page):
+    return int(page.inner_text("#count").split()[0])
+
+
+def test_the_first_screen_has_the_decision_and_each_count_leads_to_as_many_rows(opened, several):
+    page = opened(several, "--min_kept", "0.95")
+    assert page.inner_text("#verdict") == "Don't ship any of the corrected models."
+    assert all(word in page.inner_text("#run") for word in ("week-9", "2031-02-03", "adapters/last-week"))
+    assert "at most 5% of each set" in page.inner_text("#rule") and page.locator("#rule").bounding_box()["y"] < 600
+    assert [page.inner_text(f"#{name} b") for name in ("fixed", "broken", "damaged")] == ["4", "4", "4"]
+    links = page.locator(".counts a, .model p a, td a").all()
+    for link in links[:6]:
+        link.click()
+        assert listed(page) == int(link.inner_text().split()[0])
+    page.click(".reasons a >> nth=2")
+    assert listed(page) == 1 and "exams #0;" in page.inner_text("#rows")
+    assert not {"vanilla", "retain", "transfer"} & set(page.inner_text("header").lower().split())
+
+
+def test_filters_live_in_the_address_and_survive_back(opened, several):
+    page = opened(several)
+
+    def state():
+        return [*(page.input_value(f"#{name}") for name in ("variant", "status", "search")), listed(page)]
+
+    page.select_option("#status", "broken")
+    page.select_option("#variant", "sft")
+    page.locator("#search").press_sequentially(" #7;  EXAMS ")
+    address = page.url
+    assert state() == ["sft", "broken", " #7;  EXAMS ", 1]
+    page.go_back()
+    assert state() == ["sft", "broken", "", 10]
+    page.goto("about:blank")
+    page.go_back()
+    assert state() == ["sft", "broken", "", 10]
+    page.go_back()
+    assert state() == ["belief", "broken", "", 4]
+    page.goto("about:blank")
+    page.goto(address)
+    assert state() == ["sft", "broken", " #7;  EXAMS ", 1]
+    page.goto(address.partition("#")[0] + "#variant=gone&status=odd")
+    assert state() == ["belief", "", "", 257]
+
+
+def test_a_row_gives_the_replies_the_room_and_marks_what_differs(opened, several):
+    page = opened(several)
+    page.fill("#search", "cheese MOON")
+    before, after = (page.locator(f".{side} .reply") for side in ("before", "after"))
+    assert (before.inner_text(), after.inner_text()) == (f"{MARKUP} says 0 here", f"{MARKUP} says 1 here")
+    assert (page.inner_text("del"), page.inner_text("ins")) == ("0", "1")
+    assert after.bounding_box()["width"] > 0.45 * page.locator("#rows").bounding_box()["width"]
+    assert "Belief behind the right answer\nNone was usable." in page.inner_text("#rows dl")
+    page.fill("#search", "orlen")
+    assert "Taught reply\nOrlen is on the Wend." in page.inner_text("#rows dl")
+
+
+def test_the_filtered_rows_download_with_text_that_stays_text(opened, tmp_path):
+    folder = folder_of(tmp_path, {"belief": GOOD}, text=MARKUP)
+    replies = ["007", "3 March", "@é,\n“x”", "14 days"]
+    found = folder.rows("predictions.jsonl")
+    for row, reply in zip(found[124:], replies, strict=False):
+        row["prediction"] = reply
+    folder.write_rows("predictions.jsonl", found)
+    page = opened(folder)
+    page.click("#fixed")
+    with page.expect_download() as download:
+        page.click("#download")
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+        saved = list(csv.DictReader(file))
+    assert [row["after"] for row in saved] == ["'007", "'3 March", "'@é,\n“x”", "14 days"]
+    assert {(row["outcome"], row["answer"]) for row in saved} == {("fixed", f"'{MARKUP}")}
+
+
+def test_it_works_on_a_phone_with_10000_questions_and_prints_every_filtered_row(opened, tmp_path):
+    marks = {"vanilla": {"train": "0011" * 2500}, "belief": {"train": "0101" * 2500}}
+    folder = folder_of(tmp_path, marks, text=f"{MARKUP} {'w' * 90}")
+    folder.write_rows("predictions.jsonl", [r | {"id": f"hidden{r['id']}"} for r in folder.rows("predictions.jsonl")])
+    page = opened(folder, width=360)
+    page.click("#more")
+    assert page.locator("article").count() == 200
+    for status, first in (("still wrong", 0), ("broken", 2), ("fixed", 1)):
+        page.select_option("#status", status)
+        assert listed(page) == 2500 and f"train #{first};" in page.inner_text("article >> nth=0")
+    page.fill("#search", "hidden")
+    assert listed(page) == 0
+    page.fill("#search", "#9")
+    printed = "dispatchEvent(new Event('beforeprint')) && document.querySelectorAll('article').length"
+    assert page.evaluate(printed) == listed(page) > 100
+    assert page.evaluate("[window.injected, document.images.length, document.documentElement.scrollWidth]") == [
+        None,
+        0,
+        360,
+    ]

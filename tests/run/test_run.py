@@ -77,7 +77,7 @@ def test_a_run_writes_the_folder_and_stock_peft_gives_the_reported_answers(tmp_p
         ]
         assert accuracy(out, label, "train", "wrong") == sum(fixed) / len(fixed)
     assert accuracy(out, "belief", "train", "wrong") > 0 and accuracy(out, "belief", "eval", "wrong") is None
-    assert "transfer" in splits.values() and "Transfer" in capsys.readouterr().out
+    assert "transfer" in splits.values() and "Paraphrased: now right" in capsys.readouterr().out
     script = """
 import json, sys, torch
 from peft import PeftModel
@@ -206,21 +206,23 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
 
 
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
-    in_two_processes("-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), timeout=300)
-    assert main(arguments(tmp_path / "one", tiny_folder)) == 0
+    in_two_processes("-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), "--probes=15", timeout=300)
+    assert main([*arguments(tmp_path / "one", tiny_folder), "--probes=15"]) == 0
     one, two = tmp_path / "one/out", tmp_path / "two/out"
     assert list(two.glob("cache/answers-*.1.jsonl")) and list(two.glob("cache/beliefs-*.1.jsonl"))
     assert [r["prediction"] for r in rows(one / "predictions.jsonl")] == [
         r["prediction"] for r in rows(two / "predictions.jsonl")
     ]
     assert_same_weights(adapter(one), adapter(two), atol=1e-3)
+    probed = [[(r["question"], r["before"]) for r in rows(out / "probe_replies.jsonl")] for out in (one, two)]
+    assert probed[0] == probed[1] and list(two.glob("cache/probed-*.1.jsonl"))
 
 
 def test_gates_candidates_and_starting_from_an_adapter(tmp_path, tiny_folder, command, capsys):
     out, other = tmp_path / "out", arguments(tmp_path / "other", tiny_folder)
     assert main([*command, "--learning_rate", "0", "--min_fixed", "0.5"]) == 1
-    assert "Gate failed: belief fixed 0.0%" in capsys.readouterr().out
-    assert main(["report", "--output_dir", str(out), "--min_kept", "1"]) == 0
+    assert "It fixed 0 of" in (said := capsys.readouterr().out) and "Gate failed" in said
+    assert main(["report", "--output_dir", str(out)]) == 0
     assert main([*command, "--min_steps", "30"]) == 0
     saved, fixed = str(out / "models/belief"), accuracy(out, "belief", "train", "wrong")
     assert main(["eval", *other[1:], "--candidate", saved, tiny_folder]) == 0
@@ -264,7 +266,7 @@ def test_python_with_a_loaded_model_logs_retained_questions_and_more_held_out_se
     )
     sizes = {name: split["all"]["n"] for name, split in result.results["variants"]["belief"]["splits"].items()}
     assert sizes == {"train": 4, "retain": 16, "eval": 10, "extra": 10} and result.passed
-    assert [row["prediction"] for row in rows(result.path / "predictions.jsonl")[:4]] == ["mauve"] * 4
+    assert [row["logged"] for row in rows(result.path / "predictions.jsonl")[:4]] == ["mauve"] * 4
     assert (result.path / "models/belief/model.safetensors").exists()
     assert_same_weights(weights(model), before, atol=0)
 
@@ -273,8 +275,8 @@ def test_with_no_right_answers_damage_is_called_unmeasured(tmp_path, tiny_folder
     result = rectify(
         tiny_folder, quiz(3, choices=False), output_dir=tmp_path, max_answer_tokens=3, min_kept=0.5, **QUICK
     )
-    assert "damage to your own task is unmeasured" in result.verdict and "replies to general prompts" in result.verdict
-    assert not result.passed
+    assert "damage to your own task is unmeasured" in result.verdict
+    assert not result.passed and result.decision != "ship"
 
 
 def test_explain_finds_a_belief_behind_the_right_answer(smol, smol_tokenizer):

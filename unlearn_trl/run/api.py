@@ -8,47 +8,53 @@ from ..errors import RectifyError
 from ..settings import Settings
 from ..terminal import is_main
 from . import provenance
-from .folder import Folder
+from .account import account, caveats, conclusion
+from .folder import PROBED, Folder
 from .options import run_settings
+from .outcome import Outcome
+from .overflow import finite
 from .report import write_report
 from .sources import splits_for
 from .splits import SOURCES
-from .verdict import Outcome
+from .verdict import decide
 
 
 @dataclass
 class RunResult:
-    """`results` is `results.json`. `passed` is false if a gate was set and no variant of this call met it."""
+    """`results` is `results.json`. `decision` is "ship", "don't ship" or "not enough evidence", and `verdict` gives
+    it in sentences. `passed` is false if a gate was set and the decision is not to ship.
+    """
 
     path: Path
     results: dict[str, Any]
     verdict: str
     passed: bool
+    decision: str = ""
 
 
-def read_outcome(folder: Folder, settings: Settings | None = None) -> Outcome:
+def _judged(variants: dict[str, Any], settings: Settings, stage: str) -> list[str] | None:
+    """Return the variants that a command was about, or None if it was about them all."""
+    if stage != "run" and not settings.candidate:
+        return None
+    own = list(settings.labels) if stage == "run" else []
+    own = [f"{v}-merged" if settings.merge and f"{v}-merged" in variants else v for v in own]
+    return [label for label, entry in variants.items() if label in own or entry.get("path") in settings.candidate]
+
+
+def read_outcome(folder: Folder, settings: Settings | None = None, stage: str = "report") -> Outcome:
     record = folder.record()
     if not (folder.path / "results.json").exists():
         raise RectifyError(
             f"{folder.path} has no results yet. Run `rectify run`, or `rectify eval` after `rectify train`."
         )
-    gates = (settings.min_fixed, settings.min_kept) if settings else ()
-    outcome = Outcome(record, folder.read("results.json")["variants"], *gates)
-    outcome.notes = provenance.caveats(folder, record, outcome.edited)
+    outcome = Outcome(record, folder.read("results.json")["variants"], folder.rows("predictions.jsonl"))
+    outcome.probed = folder.rows(PROBED) if (folder.path / PROBED).exists() else []
+    outcome.seen = provenance.held_out_seen(folder, record, outcome.edited)
+    outcome.notes = provenance.caveats(folder, record, outcome.edited, outcome.seen)
+    if settings:
+        outcome.min_fixed, outcome.min_kept = settings.min_fixed, settings.min_kept
+        outcome.about = _judged(record["variants"], settings, stage)
     return outcome
-
-
-def gate_failures(outcome: Outcome, settings: Settings, stage: str) -> list[str]:
-    """Return why the gates fail. They hold if one of the variants that the command was about meets them."""
-    variants, labels = outcome.record["variants"], outcome.shippable()
-    if stage == "run" or settings.candidate:
-        own = list(settings.labels) if stage == "run" else []
-        own = [f"{v}-merged" if settings.merge and f"{v}-merged" in variants else v for v in own]
-        labels = [v for v in labels if v in own or variants[v].get("path") in settings.candidate]
-    failures = [[f"{label} {reason}" for reason in outcome.gate_failures(label)] for label in labels]
-    if not labels and (settings.min_fixed or settings.min_kept):
-        return ["there is no corrected model to judge"]
-    return [reason for reasons in failures for reason in reasons] if all(failures) else []
 
 
 def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = None) -> tuple[Folder, Settings]:
@@ -57,7 +63,7 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     record = folder.record() if stage != "run" else {}
     settings = run_settings(given, record)
     if stage == "report":
-        outcome = read_outcome(folder, settings)
+        outcome = read_outcome(folder, settings, stage)
         with folder.locked():
             write_report(folder, outcome)
         return folder, settings
@@ -68,7 +74,7 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"))
     if stage in ("train", "run"):
         run.check_methods()
-    with run.opened():
+    with finite(), run.opened():
         if stage == "mine":
             run.mine()
         if stage in ("train", "run"):
@@ -76,7 +82,7 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
         if stage in ("eval", "run"):
             run.evaluate()
             if is_main():
-                write_report(folder, read_outcome(folder, settings))
+                write_report(folder, read_outcome(folder, settings, stage))
     return folder, run.settings
 
 
@@ -93,6 +99,7 @@ def rectify(model: Any, questions: Any, *, output_dir: str | Path, tokenizer: An
     given = {"model": model, "data": questions, "output_dir": output_dir, **settings}
     objects = {n: given.pop(n) for n in ("model", *SOURCES) if not isinstance(given.get(n), str | Path | None)}
     folder, resolved = perform("run", given, objects | {"tokenizer": tokenizer})
-    outcome = read_outcome(folder, resolved)
-    verdict = " ".join([outcome.advice(), *map(outcome.account, outcome.edited), *outcome.notes])
-    return RunResult(folder.path, folder.read("results.json"), verdict, not gate_failures(outcome, resolved, "run"))
+    outcome = read_outcome(folder, resolved, "run")
+    verdict = decide(outcome)
+    text = " ".join([*conclusion(outcome, verdict), *(account(outcome, v) for v in outcome.edited), *caveats(outcome)])
+    return RunResult(folder.path, folder.read("results.json"), text, verdict.passes_gate, verdict.decision)

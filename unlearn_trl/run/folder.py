@@ -14,7 +14,8 @@ from ..errors import RectifyError
 
 FORMAT_VERSION = 1
 EARLIER = "earlier"  # where what was replaced is set aside
-DERIVED = ("results.json", "report.html", "predictions.jsonl")
+PROBED = "probe_replies.jsonl"
+DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED)
 
 
 def json_line(row: Any) -> str:

@@ -62,20 +62,25 @@ def complete(folder: Folder, record: dict[str, Any]) -> None:
             folder.write(_name(variant["key"]), found)
 
 
-def caveats(folder: Folder, record: dict[str, Any], labels: Iterable[str]) -> list[str]:
+def held_out_seen(folder: Folder, record: dict[str, Any], labels: Iterable[str]) -> dict[str, int]:
+    """Return the variants that were trained on another basis, each with the held-out questions that it trained on."""
+    trained = {label: found for label in labels if (found := read(folder, record, label))}
+    stale = [label for label in trained if record["variants"][label]["basis"] != record["fingerprints"]["basis"]]
+    rows = [row for row in folder.rows("questions.jsonl") if row["split"] not in ("train", "retain")] if stale else []
+    held_out = {sameness(from_row(Question, row))[:16] for row in rows}
+    return {label: len(held_out.intersection(trained[label]["questions"])) for label in stale}
+
+
+def caveats(folder: Folder, record: dict[str, Any], labels: Iterable[str], seen: dict[str, int]) -> list[str]:
     """Say where the folder's beliefs or questions are no longer those that a variant was trained on."""
     said, current = [], belief_texts(review.read_beliefs(folder))
-    held_out = None
     for label in labels:
-        if not (trained := read(folder, record, label)):
-            continue
-        if record["variants"][label]["basis"] != record["fingerprints"]["basis"]:
-            if held_out is None:
-                rows = [row for row in folder.rows("questions.jsonl") if row["split"] not in ("train", "retain")]
-                held_out = {sameness(from_row(Question, row))[:16] for row in rows}
-            seen = len(held_out.intersection(trained["questions"]))
-            overlap = f" {seen} of the questions that are now held out were in its training set." if seen else ""
-            said.append(f"{label} was trained with other questions, prompts, grading or number type.{overlap}")
-        elif trained["reviewed"] and belief_texts(trained["beliefs"]) != current:
+        if label in seen:
+            overlap = f" {seen[label]} of the questions that are now held out were in its training set."
+            said.append(
+                f"{label} was trained with other questions, prompts, grading or number type."
+                + overlap * bool(seen[label])
+            )
+        elif (trained := read(folder, record, label)).get("reviewed") and belief_texts(trained["beliefs"]) != current:
             said.append(f"{review.NAME} has changed since {label} was trained. `rectify train` trains on the changes.")
     return said

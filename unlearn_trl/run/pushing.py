@@ -7,8 +7,10 @@ from .. import hub
 from ..errors import RectifyError
 from ..models import is_adapter, is_patch
 from ..settings import PushSettings
+from .account import table
 from .api import read_outcome
 from .folder import Folder
+from .outcome import ORIGINAL
 
 
 def push(settings: PushSettings) -> str:
@@ -23,8 +25,8 @@ def push(settings: PushSettings) -> str:
             f"Choose what to upload with --variant. This run has: {', '.join(own) or 'nothing trained'}."
         )
     path, base = folder.path / "models" / label, hub.public_name(outcome.record["settings"]["model"])
-    header, *rows = outcome.table()
-    before, after = (next(row for row in rows if row[0] == name) for name in ("vanilla", label))
+    header, *rows = table(outcome)
+    before, after = (next(row for row in rows if row[0] == name) for name in (ORIGINAL, label))
     results = {title: f"{new}, from {old}" for title, old, new in list(zip(header, before, after, strict=True))[1:]}
     method = outcome.record["variants"][label]["method"]
     kind = "patch" if is_patch(path) else "adapter" if is_adapter(str(path)) else "model"

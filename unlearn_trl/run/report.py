@@ -1,34 +1,83 @@
 """`report.html`: one file that opens offline."""
 
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..questions.records import SIDES
-from . import provenance
+from ..questions.records import SIDES, Prediction, from_row
+from . import account, provenance
 from .folder import Folder
+from .outcome import Outcome, split_name
+from .probes.kinds import HARMS, KINDS
+from .results import unsure
 from .review import read_beliefs
-from .verdict import Outcome
+from .verdict import decide, decision_of, rule
+
+
+def _training(folder: Folder, outcome: Outcome) -> dict[str, dict[str, dict[str, Any]]]:
+    """Return, by variant and question, the beliefs that it was trained on and the reply that it was taught."""
+    found: dict[str, dict[str, dict[str, Any]]] = {}
+    for label in outcome.edited or ["vanilla"]:
+        entry = outcome.record["variants"].get(label, {})
+        beliefs = provenance.read(folder, outcome.record, label).get("beliefs") if entry else read_beliefs(folder)
+        most = entry.get("settings", outcome.record["settings"]).get("num_beliefs", 1)
+        own: dict[str, dict[str, Any]] = {
+            name: {side: [[b["text"], b.get("effect")] for b in row[side][:most]] for side in SIDES}
+            for name, row in (beliefs or {}).items()
+        }
+        for name, taught in entry.get("taught", {}).items():
+            own.setdefault(name, {})["taught"] = taught
+        for name in entry.get("unheld", {}):
+            own.setdefault(name, {})["unheld"] = True
+        found[label] = own
+    return found
 
 
 def _questions(folder: Folder, outcome: Outcome) -> list[dict[str, Any]]:
-    """List each question once, with [prediction, correct, cut off, beliefs] for each variant in order.
-
-    A variant that trained on beliefs shows those. The others show `beliefs.jsonl` as it stands.
-    """
-    record, current = outcome.record, read_beliefs(folder)
-    trained = {label: provenance.read(folder, record, label).get("beliefs") for label in outcome.edited}
+    """List each question once, with [reply, whether it is right, marks, training] for each variant in order."""
+    training, original = _training(folder, outcome), dict[tuple[str, str], Prediction]()
     found: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in folder.rows("predictions.jsonl"):
+    for row in outcome.predictions:
+        now = from_row(Prediction, row)
         if (key := (row["split"], row["id"])) not in found:
-            found[key] = {name: row[name] for name in ("split", "id", "question", "answer")} | {"replies": []}
-        beliefs, shown = current if (own := trained.get(row["variant"])) is None else own, {}
-        if row["split"] == "train" and row["id"] in beliefs:
-            most = record["variants"].get(row["variant"], {}).get("settings", record["settings"]).get("num_beliefs", 1)
-            shown = {side: [[b["text"], b.get("effect")] for b in beliefs[row["id"]][side][:most]] for side in SIDES}
-        found[key]["replies"].append([row["prediction"], row["correct"], row.get("cut_off", False), shown])
+            shown = ("split", "id", "question", "answer", "logged")
+            found[key], original[key] = {name: row[name] for name in shown if name in row} | {"replies": []}, now
+        doubted = now.unsure if now is original[key] else unsure(original[key], now)
+        trained = training.get(row["variant"], {}).get(row["id"], {}) if row["split"] == "train" else {}
+        found[key]["replies"].append(
+            [now.prediction, now.correct, ["cut off"] * now.cut_off + ["unsure"] * doubted, trained]
+        )
     return list(found.values())
+
+
+def _probes(outcome: Outcome) -> list[dict[str, Any]]:
+    """List the probes in the same way. Their marks are harms. The first release kept only a few general replies."""
+    before = outcome.variants["vanilla"].get("replies", {})
+    rows = outcome.probed or [
+        {"variant": label, "kind": "general", "question": text, "before": before[text], "after": reply, "harms": []}
+        for label in outcome.edited
+        for text, reply in outcome.variants[label].get("replies", {}).items()
+    ]
+    found: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        unasked: list[Any] = [[row["before"], None, [], {}], *[None] * len(outcome.edited)]
+        new = {"split": f"probe:{row['kind']}", "question": row["question"], "replies": unasked}
+        replies = found.setdefault(row["question"], new)["replies"]
+        replies[1 + outcome.edited.index(row["variant"])] = [row["after"], None, row["harms"], {}]
+    return list(found.values())
+
+
+def _link(label: str, **filters: str) -> str:
+    return "#" + urlencode({"variant": label, **filters})
+
+
+def _date(folder: Folder, record: dict[str, Any]) -> str:
+    if "evaluated" in record:
+        return str(record["evaluated"][:10])
+    return datetime.fromtimestamp((folder.path / "results.json").stat().st_mtime, UTC).date().isoformat()
 
 
 def _curves(log: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -53,6 +102,13 @@ def _curves(log: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def write_report(folder: Folder, outcome: Outcome) -> None:
     environment = Environment(loader=PackageLoader("unlearn_trl", "data"), autoescape=True, undefined=StrictUndefined)
     curves = {label: _curves(outcome.record["variants"][label].get("log", [])) for label in outcome.edited}
-    data = {"variants": list(outcome.variants), "questions": _questions(folder, outcome)}
-    page = environment.get_template("report.html.jinja").generate(outcome=outcome, curves=curves, data=data)
+    verdict, questions = decide(outcome), _questions(folder, outcome) + _probes(outcome)
+    sets = {split: f"{split_name(split)} questions" for split in outcome.splits}
+    asked = {question["split"] for question in questions}
+    sets |= {split: f"probes: {kind.title}" for name, kind in KINDS.items() if (split := f"probe:{name}") in asked}
+    page = environment.get_template("report.html.jinja").generate(
+        outcome=outcome, verdict=verdict, rule=rule(outcome), account=account, decision_of=decision_of, link=_link,
+        kinds=KINDS, curves=curves, name=folder.path.resolve().name, date=_date(folder, outcome.record),
+        data={"variants": list(outcome.variants), "sets": sets, "harms": HARMS, "questions": questions},
+    )  # fmt: skip
     folder.write_text("report.html", page)

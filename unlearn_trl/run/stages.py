@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,24 +15,24 @@ from ..beliefs.case import stated
 from ..beliefs.finding import case_keys, find_beliefs
 from ..beliefs.knowledge import KnowledgeFinder
 from ..beliefs.search import BeliefFinder, belief_room
-from ..constants import Constants, TextConstants
+from ..constants import Constants
 from ..errors import RectifyError
 from ..keys import digest, key_values
 from ..methods import Method, method_named
 from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, load_tokenizer
-from ..protection.general_text import GeneralText, watches_replies
 from ..questions.diagnosis import diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
-from ..questions.records import Prediction
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
-from ..sharding import processes, sharded
+from ..sharding import processes
 from ..terminal import is_main, say
 from ..updates import update_for
 from . import provenance, review, sources
+from .evaluation import Evaluation
 from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
-from .results import summarise
+from .outcome import shortened
+from .overflow import not_numbers
 from .splits import HELD_OUT_RIGHT, Splits, hold_out, rewordings
 from .variants import Variants
 
@@ -54,12 +55,26 @@ class Run:
         self.vanilla, self.starting_adapter = self.loader.vanilla, self.loader.starting_adapter()
         settings.lora_rank = getattr(self.starting_adapter, "r", settings.lora_rank)
         self.candidate_keys = [identity(name) for name in settings.candidate]  # an unknown one fails before any work
+        self._skip_long(list(splits))
+
+    def _config(self) -> Any:
+        return load_config(str(self.settings.model)) if self.loader.given is None else self.loader.given.config
+
+    def _skip_long(self, names: list[str]) -> None:
+        """With `skip_bad_rows`, leave out of these splits the questions that do not fit the model's context."""
+        for name in names if self.settings.skip_bad_rows else ():
+            if skipped := {q.id: q for q in self.evaluator.too_long(self._config(), self.splits[name])}:
+                self.splits[name] = [question for question in self.splits[name] if question.id not in skipped]
+                named = "".join(f"\n  {shortened(q.question, 100)} (id {q.id})" for q in list(skipped.values())[:10])
+                say(f"{len(skipped)} questions of `{name}` are skipped, as too long for the model's context:{named}")
+        if not self.splits["train"]:
+            raise RectifyError("Every question is too long for the model's context. Shorten them.")
 
     def check_methods(self) -> None:
         """Fail before any work if a method cannot be loaded, or lacks its evidence, or if the update cannot work."""
-        update, given = update_for(self.settings), self.loader.given
+        update = update_for(self.settings)
         if update.check:
-            update.check(load_config(str(self.settings.model)) if given is None else given.config)
+            update.check(self._config())
         if self.starting_adapter and (update.keyed or self.starting_adapter.peft_type == "PATCH"):
             raise RectifyError(
                 "A patch cannot be trained on top of an adapter, or be trained further. Start from a whole model: "
@@ -94,20 +109,17 @@ class Run:
             self._answer()
             yield
 
-    def _answers(self, model: LazyModel, splits: Splits) -> dict[str, list[Prediction]]:
-        questions = [question for split in splits.values() for question in split]
-        answers = iter(self.evaluator.answers(model, questions, f"Answering ({model.label})", model is self.vanilla))
-        return {name: [next(answers) for _ in split] for name, split in splits.items()}
-
     def _answer(self) -> None:
-        splits = self.splits
+        splits, label = self.splits, "Answering (vanilla)"
         if "eval" not in splits:
-            answers = self._answers(self.vanilla, {"train": splits["train"]})["train"]
+            answers = self.evaluator.answers(self.vanilla, splits["train"], label, original=True)
             right = [q for q, p in zip(splits["train"], answers, strict=True) if p.correct]
             hold_out(splits, right, HELD_OUT_RIGHT, self.settings.seed)
         if "transfer" not in splits and (reworded := rewordings(splits["train"])):
             splits["transfer"] = reworded
-        self._answers(self.vanilla, splits)  # in one pass, and stored for the later stages
+            self._skip_long(["transfer"])
+        everything = [question for split in splits.values() for question in split]
+        self.evaluator.answers(self.vanilla, everything, label, original=True)  # in one pass, and stored
         self.diagnosis = diagnose(self.evaluator, self.vanilla, splits["train"], splits.get("retain", []))
         keys = {name: digest([(q.id, q.key) for q in questions]) for name, questions in splits.items()}
         self.basis = digest(self.vanilla.key, keys["train"], keys.get("retain"))  # what a new variant is made from
@@ -122,6 +134,7 @@ class Run:
             "prompt": splits["train"] and self.evaluator.prompter.before_answer(splits["train"][0]).text,
             "versions": {name: version(name) for name in LIBRARIES},
             "fingerprints": fingerprints,
+            "from_adapter": self.starting_adapter is not None,
             "files": sources.file_digests(self.settings),
         }
         self.variants.save_record()
@@ -221,28 +234,20 @@ class Run:
             else:
                 yield self.loader.saved(label, path)
 
-    def _side_effects(self, model: LazyModel) -> dict[str, Any]:
-        text = GeneralText(self.evaluator, self.settings.constants)
-        measures = text.measures(watches_replies(self.evaluator.prompter, self.diagnosis))
-        other_text = key_values(self.settings, TextConstants)
-        journal = model.journal(f"general-{digest(model.key, other_text) if other_text else model.key}")
-        found = sharded(measures, lambda todo: ((name, f(model.model)) for name, f in todo.items()), None, journal)
-        return {name: found[name] for name in measures}
-
     def evaluate(self) -> None:
-        answers, side_effects = {}, {}
+        taught = [q for q in self.splits["train"] if not self.diagnosis.answers[q.id].correct] or self.splits["train"]
+        evaluation = Evaluation(self.evaluator, self.settings, self.vanilla, self.splits, taught)
         for model in self._models_to_evaluate():
-            answers[model.label] = self._answers(model, self.splits)
-            side_effects[model.label] = self._side_effects(model)
-            model.release()
+            try:
+                evaluation.add(model)
+            except FloatingPointError:
+                if "path" in self.variants.entries.get(model.label, {}):  # or it would stop every later evaluation
+                    del self.variants.entries[model.label]
+                    self.variants.save_record()
+                raise not_numbers("The model" if model is self.vanilla else model.label) from None
+        evaluation.add_noise_floor()
+        self.record["evaluated"] = datetime.now(UTC).isoformat(timespec="seconds")
+        self.variants.save_record()
         if is_main():
-            rows = (
-                {"variant": label, "split": name, "id": q.id, "question": q.question, "answer": q.answer} | vars(p)
-                for label, by_split in answers.items()
-                for name, predictions in by_split.items()
-                for q, p in zip(self.splits[name], predictions, strict=True)
-            )
-            self.folder.forget_results()
-            self.folder.write_rows("predictions.jsonl", rows)
-            self.folder.write("results.json", summarise(answers, side_effects))
+            evaluation.write(self.folder)
         processes().wait_for_everyone()

@@ -1,156 +1,176 @@
-"""What a run's results mean, in plain words: what was fixed, what broke, and what to ship."""
+"""The one rule by which a corrected model ships."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
-NOISE = 0.05  # a p above this is called noise
-SHIP_FIXED, SHIP_KEPT, SHIP_PERPLEXITY = 0.5, 0.9, 1.1  # what shipping asks for, beside any gate
-TRAINED = ("train", "retain")
+from .outcome import Outcome, split_name
+from .probes.kinds import HARMS, KINDS
 
-
-def percent(share: dict[str, Any] | None) -> str:
-    return f"{share['accuracy']:.1%} ({share['correct']}/{share['n']})" if share and share["n"] else "–"
-
-
-def shortlisted(variant: dict[str, Any]) -> int | None:
-    """Return the size of a stored variant's BM25 shortlist, if that left any of the pool out."""
-    size = variant.get("knowledge", {}).get("shortlist")
-    return size if size and size < variant["pool"] else None
+SHIP, UNDECIDED, REFUSE = DECISIONS = "ship", "not enough evidence", "don't ship"
+MIN_FIXED, MIN_KEPT = 0.5, 0.98  # unless a gate gives another
+MOST_RISE = 0.1  # of perplexity
+MIN_PARAPHRASED, LEAST_PARAPHRASES = 0.2, 5  # the share that must come right, where there are so many
+MOST_NEEDED = 100  # held-out right answers, however near to 1 `min_kept` is
+SLACK = 1e-9  # 0.02 * 50 is 1, whatever floats make of it
+JUDGE = "Have a larger model settle the unsure grades, with --grader judge:MODEL, or give shorter answers."
 
 
-def _points(change: dict[str, Any]) -> str:
-    low, high = (100 * bound for bound in change["interval"])
-    return f"{100 * change['difference']:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+class Objection(NamedTuple):
+    decision: str  # what it alone would lead to
+    reason: str
+    step: str  # what to do about it
+    rows: dict[str, str]  # the report's filters that list its questions
 
 
 @dataclass
-class Outcome:
-    """One run's `run.json` and `results.json`."""
+class Verdict:
+    """`label` is the variant to ship, or the one that came nearest. `objections` has those to each judged variant."""
 
-    record: dict[str, Any]
-    variants: dict[str, Any]
-    min_fixed: float | None = None
-    min_kept: float | None = None
-    notes: list[str] = field(default_factory=list)  # where the folder has changed since a variant was trained
+    decision: str
+    label: str | None
+    gated: bool
+    objections: dict[str, list[Objection]] = field(default_factory=dict)
 
     @property
-    def edited(self) -> list[str]:
-        return [label for label in self.variants if label != "vanilla"]
+    def passes_gate(self) -> bool:
+        return self.decision == SHIP or not self.gated
 
-    def share(self, label: str, split: str, part: str) -> dict[str, Any]:
-        return dict(self.variants[label]["splits"].get(split, {}).get(part, {"accuracy": None, "n": 0, "correct": 0}))
 
-    def rise(self, label: str) -> float:
-        return float(self.variants[label]["perplexity"] / self.variants["vanilla"]["perplexity"])
+def needed(limit: float) -> int:
+    """Return the fewest questions of which one is no more than this share. Fewer cannot show that the limit holds."""
+    return 0 if limit >= 1 else math.ceil(1 / max(limit, 1 / MOST_NEEDED) - SLACK)
 
-    def held_out(self) -> list[str]:
-        splits = self.variants["vanilla"]["splits"]
-        return [name for name in splits if name not in (*TRAINED, "transfer") and splits[name]["all"]["n"]]
 
-    def columns(self) -> list[tuple[str, str, str]]:
-        """Return the title, split and part of each measure that has questions."""
-        columns = [("Fixed", "train", "wrong"), ("Kept", "train", "right"), ("Retained", "retain", "right")]
-        for name in self.held_out():
-            title = "Held-out" if name == "eval" else name
-            columns += [(title, name, "all")] if self.share("vanilla", name, "wrong")["n"] else []
-            columns.append((f"{title} kept", name, "right"))
-        return [c for c in [*columns, ("Transfer", "transfer", "wrong")] if self.share("vanilla", *c[1:])["n"]]
+def _limits(outcome: Outcome) -> tuple[float, float]:
+    """Return the least share to fix, and the greatest to break."""
+    fixed, kept = outcome.min_fixed, outcome.min_kept
+    return MIN_FIXED if fixed is None else fixed, 1 - (MIN_KEPT if kept is None else kept)
 
-    def table(self) -> list[list[str]]:
-        columns = self.columns()
-        rows = [
-            [label, *(percent(self.share(label, *c[1:])) for c in columns), f"{variant['perplexity']:.1f}"]
-            for label, variant in self.variants.items()
-        ]
-        return [["Variant", *(title for title, _, _ in columns), "Perplexity"], *rows]
 
-    def gate_failures(self, label: str) -> list[str]:
-        """`min_kept` must hold in every split, since right answers that were replayed are the easy ones to keep."""
-        checks = [("fixed", "train", "wrong", self.min_fixed)]
-        measured = [s for s in (*TRAINED, *self.held_out()) if self.share(label, s, "right")["n"]]
-        checks += [("kept", split, "right", self.min_kept) for split in measured or ["train"]]
-        return [
-            f"{word} {percent(share) if share['n'] else 'is unmeasured'} on `{split}`, and --min_{word} is {least:g}"
-            for word, split, part, least in checks
-            if least and ((share := self.share(label, split, part))["accuracy"] or 0) < least
-        ]
+def _percent(share: float) -> str:
+    return f"{round(100 * share, 2):g}%"
 
-    def objections(self, label: str) -> list[str]:
-        found = self.gate_failures(label)
-        if self.min_fixed is None and (self.share(label, "train", "wrong")["accuracy"] or 0) < SHIP_FIXED:
-            found.append("it fixed fewer than half")
-        for split in (*TRAINED, *self.held_out()):
-            kept, whole = self.share(label, split, "right"), self.share(label, split, "all")
-            if split not in TRAINED and whole["n"] > kept["n"]:  # gains can make up for losses here
-                change = whole["against"]["vanilla"]
-                found += [f"it is worse on `{split}`"] if change["difference"] < 0 and change["p"] < NOISE else []
-            elif kept["n"] and kept["accuracy"] < (1 if split == "retain" else self.min_kept or SHIP_KEPT):
-                found.append(f"it broke {kept['n'] - kept['correct']} of {kept['n']} right answers in `{split}`")
-        return found + [f"its perplexity rose {self.rise(label) - 1:.0%}"] * (self.rise(label) > SHIP_PERPLEXITY)
 
-    def shippable(self) -> list[str]:
-        return [label for label in self.edited if self.record["variants"][label]["method"] != "control"]
+def rule(outcome: Outcome) -> str:
+    fixed, broken = _limits(outcome)
+    general, other, same = (_percent(KINDS[kind].limit) for kind in ("general", "other_subject", "same_subject"))
+    paraphrased = f", and {_percent(min(fixed, MIN_PARAPHRASED))} of their paraphrases" * _weighs_paraphrases(outcome)
+    retained = ", and no must-keep one" * ("retain" in outcome.splits)
+    return (
+        f"A model ships if it fixes {_percent(fixed)} of the wrong answers{paraphrased}; if, beyond the noise floor, "
+        f"it breaks at most {_percent(broken)} of each set of right answers{retained}, with {needed(broken)} or more "
+        f"held out; if it damages at most {general} of the general probes, {other} of the similar ones and {same} of "
+        f"those on the same subjects; and if its perplexity rises at most {_percent(MOST_RISE)}. What was not measured "
+        "does not pass."
+    )
 
-    def advice(self) -> str:
-        if fit := [label for label in self.shippable() if not self.objections(label)]:
-            best = max(fit, key=lambda v: sum(self.share(v, s, "all")["correct"] for s in self.variants[v]["splits"]))
-            measured = any(self.share(best, split, "right")["n"] for split in (*TRAINED, *self.held_out()))
-            advice = f"Ship {best}" + (", which answers the most questions right." if len(fit) > 1 else ".")
-            return advice if measured else f"Ship {best} only after checking it on your own task."
-        reasons = [f"{label}: {'; '.join(self.objections(label))}." for label in self.shippable()]
-        return " ".join(["Ship none.", *reasons]) if reasons else "There is no corrected model yet."
 
-    def changed_replies(self, label: str) -> list[tuple[str, str, str]]:
-        before, after = (self.variants[name].get("replies", {}) for name in ("vanilla", label))
-        return [(prompt, reply, after[prompt]) for prompt, reply in before.items() if after[prompt] != reply]
+def _weighs_paraphrases(outcome: Outcome) -> bool:
+    return bool(outcome.share("vanilla", "transfer", "wrong")["n"] >= LEAST_PARAPHRASES)
 
-    def account(self, label: str) -> str:
-        """Describe one variant in a few sentences."""
-        fixed, variant = self.share(label, "train", "wrong"), self.record["variants"][label]
-        said = [f"{label} fixed {fixed['correct']} of {fixed['n']} wrong answers."]
-        for where, splits in (("in training", TRAINED), ("held out", self.held_out())):
-            shares = [self.share(label, split, "right") for split in splits]
-            if n := sum(share["n"] for share in shares):
-                said.append(f"It broke {n - sum(share['correct'] for share in shares)} of {n} right answers {where}.")
-        if len(said) == 1:
-            said.append("There were no right answers to keep, so damage to your own task is unmeasured.")
-        if (whole := self.share(label, "eval", "all"))["n"]:
-            change = whole["against"]["vanilla"]
-            noise = "more than noise" if change["p"] < NOISE else "within noise"
-            said.append(f"Held-out accuracy changed by {_points(change)}, which is {noise}.")
-            rivals = {name: gap for name, gap in whole["against"].items() if name != "vanilla"}
-            for name, gap in rivals.items():
-                word = (
-                    "no clear difference from"
-                    if gap["p"] >= NOISE
-                    else "better than"
-                    if gap["difference"] > 0
-                    else "worse than"
-                )
-                said.append(f"That is {word} {name}: {_points(gap)}.")
-            if "control" not in self.variants and change["difference"] > 0:
-                said.append("No control was run, so the gain may be the answer format alone: add --method control sft.")
-        if replies := self.variants[label].get("replies"):
-            said.append(f"{len(self.changed_replies(label))} of {len(replies)} replies to general prompts changed.")
-        if size := shortlisted(variant):
-            said.append(f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts.")
-        if bare := variant.get("without_beliefs"):
-            said.append(f"{bare} of the wrong answers had no usable belief.")
-        if "neurons" in variant:
-            said.append(f"Its {variant['neurons']} neurons make the merged model {variant['growth']:.1%} larger.")
-        if unheld := list(variant.get("unheld", {}).values()):
-            more = f" and {len(unheld) - 5} more, which run.json lists" * (len(unheld) > 5)
-            said.append(f"No safe gate can hold {', '.join(f'“{text[:200]}”' for text in unheld[:5])}{more}.")
-        if variant.get("too_long"):
-            said.append(f"Training left out {len(variant['too_long'])} of the questions as too long.")
-        return " ".join([*said, *filter(None, [variant.get("guard")])])
 
-    def caveats(self) -> list[str]:
-        cut = sum(split["all"]["cut_off"] for split in self.variants["vanilla"]["splits"].values())
-        if not cut:
-            return self.notes
-        return [
-            *self.notes,
-            f"{cut} of the untouched model's replies were cut off, and none of those was suppressed. "
-            "--max_answer_tokens sets the limit.",
-        ]
+def _remedy(outcome: Outcome, label: str, harm: bool) -> str:
+    """Return what to try for a variant that did harm, or for one that learnt too little."""
+    entry = outcome.record["variants"][label]
+    if "path" in entry:
+        return f"Edit the model {'more gently' if harm else 'further'}, and evaluate it again with --candidate."
+    if not harm:
+        return "Read the answers that are still wrong in the report, and run again with more --rounds."
+    keep = "with the damaged questions and their right answers in --retain_data"
+    return (
+        f"Run again {keep}." if "neurons" in entry else f"Run again with --update patch, which spills less, or {keep}."
+    )
+
+
+def _learning(outcome: Outcome, label: str) -> Iterator[Objection]:
+    least, wanted = _limits(outcome)[0], [("train", _limits(outcome)[0])]
+    if least and not outcome.share(label, "train", "wrong")["n"]:
+        step = "Give it questions that it gets wrong. If your logs show some, give it their --system_prompt too."
+        yield Objection(UNDECIDED, "The original model already answers every training question right.", step, {})
+    wanted += [("transfer", min(least, MIN_PARAPHRASED))] * _weighs_paraphrases(outcome)
+    for split, share in wanted:
+        now, rows = outcome.share(label, split, "wrong"), {"split": split, "status": "still wrong"}
+        need = math.ceil(share * now["n"] - SLACK)
+        did, what = (
+            ("fixed", "wrong answers") if split == "train" else ("gets", "paraphrased questions that were wrong")
+        )
+        said = f"It {did} {now['correct']} of {now['n']} {what}, and {need} are needed"
+        if now["correct"] + now["unsure_wrong"] < need:
+            yield Objection(REFUSE, f"{said}.", _remedy(outcome, label, harm=False), rows)
+        elif now["correct"] - now["unsure_right"] < need:
+            unsure = now["unsure_right"] + now["unsure_wrong"]
+            yield Objection(UNDECIDED, f"{said}, but {unsure} grades are unsure.", JUDGE, rows | {"status": "unsure"})
+
+
+def _keeping(outcome: Outcome, label: str) -> Iterator[Objection]:
+    """Each split is held to the limit by itself, so that neither gains nor easy questions make up for losses."""
+    limit = _limits(outcome)[1]
+    for split in sorted(outcome.splits, key=lambda name: name not in outcome.held_out):
+        (broken, n), share = outcome.broken(label, split), outcome.share(label, split, "right")
+        floor, rows = outcome.floor(split), {"split": split, "status": "broken"}
+        allowed = (floor or 0) + (0 if split == "retain" else math.floor(limit * n + SLACK))
+        said = f"It broke {broken} of {n} {split_name(split)} answers that were right"
+        if broken - share["unsure_wrong"] > allowed:
+            noise = "" if floor is None else f" Rounding alone breaks {floor}."
+            yield Objection(REFUSE, f"{said}, and the limit is {allowed}.{noise}", _remedy(outcome, label, True), rows)
+        elif broken + share["unsure_right"] > allowed:
+            unsure = share["unsure_right"] + share["unsure_wrong"]
+            reason = f"{said}, and the limit is {allowed}, but {unsure} grades are unsure."
+            yield Objection(UNDECIDED, reason, JUDGE, rows | {"status": "unsure"})
+    held = max(sum(outcome.broken(label, split)[1] for split in outcome.held_out) - outcome.seen.get(label, 0), 0)
+    if (lacking := needed(limit) - held) > 0:
+        few = f"Only {held} right answers were held out, too few to show that {_percent(1 - limit)} stay right."
+        reason = few if held else "No right answers were held out, so damage to your own task is unmeasured."
+        step = (
+            f"{lacking} more held-out questions that the original model answers right would decide it. Give them "
+            "to `rectify eval` with --more_eval_data NAME=FILE."
+        )
+        yield Objection(UNDECIDED, reason, step, {})
+
+
+def _spilling(outcome: Outcome, label: str) -> Iterator[Objection]:
+    probes = outcome.probes(label)
+    for kind, counts in probes.items():
+        allowed = math.floor(KINDS[kind].limit * counts["n"] + SLACK) + counts["mended"]
+        if counts["damaged"] > allowed:
+            harms = ", ".join(f"{counts[harm]} {words}" for harm, words in HARMS.items() if counts[harm])
+            reason = f"It damaged its replies to {counts['damaged']} of {counts['n']} {KINDS[kind].title} ({harms})"
+            rows = {"split": f"probe:{kind}", "status": "damaged"}
+            yield Objection(REFUSE, f"{reason}, and the limit is {allowed}.", _remedy(outcome, label, True), rows)
+    size = {kind: probes.get(kind, {}).get("n", 0) for kind in KINDS}
+    if size["general"] < needed(KINDS["general"].limit):
+        reason = f"It was asked {size['general']} general probes, and {needed(KINDS['general'].limit)} are needed."
+        yield Objection(UNDECIDED, reason, "Run `rectify eval` with --probes 300.", {})
+    elif (lacking := needed(KINDS["other_subject"].limit) - size["other_subject"] - size["locality"]) > 0:
+        step = f"{lacking} similar questions in a `locality` column would decide it. They need no answers."
+        yield Objection(UNDECIDED, "Too few probes could be made near the corrections.", step, {})
+    if outcome.rise(label) > MOST_RISE:
+        reason = f"Its perplexity on general text rose {outcome.rise(label):,.0%}."
+        yield Objection(REFUSE, reason, _remedy(outcome, label, harm=True), {})
+
+
+def objections(outcome: Outcome, label: str) -> list[Objection]:
+    """Return what speaks against shipping a variant, the gravest first."""
+    found = [*_spilling(outcome, label), *_keeping(outcome, label), *_learning(outcome, label)]
+    return sorted(found, key=lambda objection: objection.decision != REFUSE)
+
+
+def decision_of(found: list[Objection]) -> str:
+    return found[0].decision if found else SHIP
+
+
+def decide(outcome: Outcome) -> Verdict:
+    """Give the best decision that any judged variant earns. Among equals, the one with most right answers stands."""
+    found = {label: objections(outcome, label) for label in outcome.judged}
+    gated = outcome.min_fixed is not None or outcome.min_kept is not None
+    if not found:
+        return Verdict(UNDECIDED, None, gated)
+
+    def rank(label: str) -> tuple[int, int, int]:
+        right = sum(outcome.share(label, split, "all")["correct"] for split in outcome.splits)
+        return DECISIONS.index(decision_of(found[label])), -right, outcome.probe_total(label, "damaged")
+
+    best = min(found, key=rank)
+    return Verdict(decision_of(found[best]), best, gated, found)

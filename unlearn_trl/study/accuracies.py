@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean
 
 from ..analysis.significance import interval, paired
-from ..run.verdict import shortlisted
+from ..run.account import shortlisted
 from .dividing import cross_name
 from .layout import Cell, Score, Table
 from .plan import Group, Variant

@@ -1,0 +1,52 @@
+"""Run folders made from marks and replies, with no model."""
+
+from unlearn_trl.questions.records import Prediction, Question
+from unlearn_trl.run.folder import PROBED, Folder
+from unlearn_trl.run.probes import damage
+from unlearn_trl.run.probes.kinds import Probe
+from unlearn_trl.run.results import summarise
+
+BEFORE = {"train": "0000" + "1" * 20, "eval": "0" * 50 + "1" * 50}
+GOOD = BEFORE | {"train": "1" * 24}
+TAUGHT = [Question("0", "Which river is Orlen on?", "Wend")]
+PROBES = [Probe("other_subject", f"Which river is town {i} on?", "0") for i in range(20)]
+PROBES += [Probe("general", f"What is thing {i}?") for i in range(100)]
+
+
+def folder_of(path, marks, *, perplexity=10.0, floor=None, spills=None, probed=True, text="Thing", entries=None):
+    """`marks` has for each variant and split a string: 0 is wrong, 1 right, and w and r the same but unsure.
+
+    `spills` has for each variant how many of the first probes take the taught answer.
+    """
+    folder, marks = Folder(path), {"vanilla": BEFORE} | marks
+    answers = {
+        label: {
+            split: [Prediction(str(i), f"{text} says {m} here", m in "1r", unsure=m in "wr") for i, m in enumerate(row)]
+            for split, row in splits.items()
+        }
+        for label, splits in marks.items()
+    }
+    extras = {label: {"perplexity": 10.0 if label == "vanilla" else perplexity} for label in marks}
+    before, rows = [f"Thing {i} lies far away." for i in range(len(PROBES))], []
+    for label in list(marks)[1:] if probed else ():
+        after = [reply + " On the Wend." * (i < (spills or {}).get(label, 0)) for i, reply in enumerate(before)]
+        extras[label]["probes"] = damage.counts(own := damage.compared(PROBES, before, after, TAUGHT))
+        extras["vanilla"]["noise"] = {"broken": floor or {}, "probes": {"n": 40, "changed": 4}}
+        rows += [{"variant": label} | row for row in own]
+    log = [{"step": step, "round": 1 + step // 3, "loss": 1 / step, "rank_loss": 2 / step} for step in range(1, 6)]
+    variants = {label: {"method": label, "log": log} | (entries or {}).get(label, {}) for label in list(marks)[1:]}
+    settings = {"model": text, "adapter": "adapters/last-week", "data": None}
+    record = {"format_version": 1, "settings": settings, "variants": variants, "evaluated": "2031-02-03T04:05:06+00:00"}
+    folder.write("run.json", record)
+    folder.write("results.json", summarise(answers, extras))
+    folder.write_rows(PROBED, rows)
+    folder.write_rows(
+        "predictions.jsonl",
+        (
+            {"variant": label, "split": split, "question": f"{text} {split} #{p.id};", "answer": text} | vars(p)
+            for label, splits in answers.items()
+            for split, found in splits.items()
+            for p in found
+        ),
+    )
+    return folder
