@@ -1,14 +1,23 @@
+import importlib
+import shutil
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from oracle import log_prob
+from running import rows
 from tiny import CHAT, SMOL, quiz, tiny_lm, tiny_tokenizer
 
 from unlearn_trl import RectifyError
+from unlearn_trl.cli import main
 from unlearn_trl.models import LazyModel
 from unlearn_trl.questions.evaluator import Evaluator
-from unlearn_trl.questions.grading import contains, exact, grader_named
+from unlearn_trl.questions.grading import exact, grader_named
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Question
+from unlearn_trl.questions.rules.grade import grade
+from unlearn_trl.questions.words import holds_answer
 from unlearn_trl.settings import AnswerSettings
 
 CITIES = ["Paris", "Rome", "New Paris", "Oslo"]
@@ -45,7 +54,8 @@ CITIES = ["Paris", "Rome", "New Paris", "Oslo"]
     ],
 )
 def test_contains(answer, reply, right):
-    assert contains(Question("1", "What?", answer), reply) == right
+    question = Question("1", "What?", answer)
+    assert grade(question, reply).correct == holds_answer(question, reply) == right
 
 
 @pytest.mark.parametrize(
@@ -58,11 +68,12 @@ def test_contains(answer, reply, right):
     ],
 )
 def test_a_reply_that_lists_choices_is_not_right(answer, reply, right):
-    assert contains(Question("1", "Where?", answer, choices=CITIES), reply) == right
+    question = Question("1", "Where?", answer, choices=CITIES)
+    assert grade(question, reply).correct == holds_answer(question, reply) == right
 
 
 def test_repeating_the_questions_alternatives_is_not_right():
-    assert not contains(Question("1", "Paris or Rome?", "Rome"), "You ask whether it is Paris or Rome.")
+    assert not grade(Question("1", "Paris or Rome?", "Rome"), "You ask whether it is Paris or Rome.")
 
 
 def test_exact_takes_aliases_and_ignores_case_articles_and_punctuation():
@@ -70,13 +81,76 @@ def test_exact_takes_aliases_and_ignores_case_articles_and_punctuation():
     assert [exact(question, reply) for reply in ("sun.", "SOL", "It is the Sun", "")] == [True, True, False, False]
 
 
+def test_exact_tells_marks_and_signs_apart():
+    assert not exact(Question("1", "?", "कम"), "काम") and not exact(Question("1", "?", "y < 2"), "y > 2")
+    assert exact(Question("1", "?", "काम"), "काम।") and exact(Question("1", "?", "y < 2"), "y<2")
+
+
+def saying(reply):
+    """A model that always gives this reply, and its tokenizer."""
+    model, tokenizer = tiny_lm()
+    said = torch.tensor([tokenizer.encode(reply + "<|end|>")])
+    model.generate = lambda input_ids, **_: torch.cat([input_ids, said.expand(len(input_ids), -1)], dim=1)
+    return model, tokenizer
+
+
+@pytest.fixture
+def lenient(tmp_path, monkeypatch):
+    """The name of an own grader that passes everything, and the list of answers that it was shown."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lenient", raising=False)
+    (tmp_path / "lenient.py").write_text("seen = []\ndef mark(answer):\n    seen.append(answer)\n    return True\n")
+    return "lenient:mark", importlib.import_module("lenient").seen
+
+
+@pytest.mark.parametrize("grader", ["contains", "lenient:mark", "contains+lenient:mark"])
+def test_a_reply_that_affirms_a_banned_answer_is_wrong_whatever_the_grader_says(lenient, grader):
+    model, tokenizer = saying("Red, and also blue, but not pink.")
+    questions = [Question(old, "Colour?", "red", must_not_say=[old]) for old in ("pink", "blue")]
+    found = Evaluator(tokenizer, AnswerSettings(grader=grader)).answer(model, questions)
+    assert {answer.id: answer.correct for answer in found} == {"pink": True, "blue": False}
+
+
+def test_a_second_grader_settles_only_unsure_replies_and_only_once(tmp_path, lenient):
+    (model, tokenizer), (name, seen) = saying("Wind moves it."), lenient
+    questions = [Question("a", "Why?", "The air pushes against it"), Question("b", "What moves it?", "rain")]
+    stored = LazyModel(lambda: model, key="k", cache=tmp_path)
+
+    def grades(grader):
+        found = Evaluator(tokenizer, AnswerSettings(grader=grader)).answers(stored, questions, "")
+        return [(answer.correct, answer.unsure) for answer in found]
+
+    assert grades("contains") == [(False, True), (False, False)]
+    model.generate = None  # the stored replies serve
+    assert grades(f"contains+{name}") == grades(f"contains+{name}") == [(True, False), (False, False)]
+    assert seen == ["The air pushes against it"] and grades("contains")[0] == (False, True)
+
+
+def test_a_stored_run_is_graded_anew_and_keeps_its_beliefs_and_variants(tmp_path, monkeypatch, capsys, lenient):
+    released = Path(__file__).parents[1] / "released"
+    monkeypatch.chdir(shutil.copytree(released / "interrupted", tmp_path / "here"))
+    shutil.copytree(released / "model", "model")
+    for path in Path("out/cache").glob("answers-*"):  # a reply that word matching passed
+        path.write_text(path.read_text().replace("fox 3 is pink. It is so.", "fox 3 is red. Many say pink, but no."))
+    kept = {path: path.read_bytes() for path in (Path("out/beliefs.jsonl"), *Path("out/models/sft").iterdir())}
+    assert main(["train", "--output_dir", "out", "--method", "sft"]) == 0
+    for grader in ("contains", f"contains+{lenient[0]}"):
+        assert main(["eval", "--output_dir", "out", "--grader", grader, "--probes", "0"]) == 0
+        marks = {(row["variant"], row["id"]): row["correct"] for row in rows(Path("out/predictions.jsonl"))}
+        assert (marks["vanilla", "q3"], marks["vanilla", "q4"], marks["sft", "q3"]) == (False, True, True)
+    said = capsys.readouterr()
+    assert "marks 1 of the stored" in said.err and "trained with other" not in said.out
+    assert "Answering (vanilla)" not in said.err and said.err.count("Answering (sft): 5/5") == 1
+    assert {path: path.read_bytes() for path in kept} == kept and not Path("out/earlier").exists()
+
+
 def test_an_own_function_is_a_grader(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_marks.py").write_text(
         "def same(question, answer, prediction):\n    return len(answer) == len(prediction)\n"
     )
-    grade = grader_named("my_marks:same")
-    assert grade(Question("1", "?", "abc"), "xyz") and not grade(Question("1", "?", "abc"), "ab")
+    own = grader_named("my_marks:same")
+    assert own(Question("1", "?", "abc"), "xyz") and not own(Question("1", "?", "abc"), "ab")
     for name in ("my_marks:other", "nowhere:f", "contain"):
         with pytest.raises(RectifyError, match="grader"):
             grader_named(name)

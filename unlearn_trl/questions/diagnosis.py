@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import RectifyError
 from ..models import LazyModel
+from ..terminal import say
 from .evaluator import Evaluator
 from .records import Prediction, Question
 
@@ -39,4 +40,20 @@ def as_retained(questions: Sequence[Question]) -> list[Question]:
 def diagnose(evaluator: Evaluator, model: LazyModel, questions: list[Question], retained: list[Question]) -> Diagnosis:
     retained = as_retained(retained)
     answers = evaluator.answers(model, questions + retained, "Answering", original=True)
+    _tell_of_doubtful_grades(evaluator, list(zip(questions, answers, strict=False)))
     return Diagnosis(questions, retained, {answer.id: answer for answer in answers})
+
+
+def _tell_of_doubtful_grades(evaluator: Evaluator, answered: list[tuple[Question, Prediction]]) -> None:
+    if guessed := [q for q, p in answered if p.unsure and p.correct]:
+        say(
+            f"{len(guessed)} replies are only guessed to be right, and will not be corrected. The first answers "
+            f"{guessed[0].question!r:.100}. `--grader contains+judge:MODEL` settles them."
+        )
+    by_rules = [(q, p) for q, p in answered if q.correct is None and not evaluator.prompter.ranks(q)]
+    again = [(p, evaluator.regraded(q, p)) for q, p in by_rules]
+    if changed := sum(old.correct != new.correct and not (new.unsure and evaluator.settler) for old, new in again):
+        say(
+            f"The grader now marks {changed} of the stored training answers the other way. Results use the new "
+            "grades, and training keeps the old ones. To train on the new ones, name a new --output_dir."
+        )

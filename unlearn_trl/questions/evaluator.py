@@ -12,10 +12,11 @@ import torch
 from fbbs_generate import context_length, score_completions
 
 from ..errors import RectifyError
+from ..keys import digest
 from ..models import LazyModel
 from ..settings import AnswerSettings
 from ..sharding import sharded
-from .grading import Grader, grader_named
+from .grading import RULES, Grader, graded, grader_named, grader_names
 from .prompting import Prompt, Prompter
 from .records import Prediction, Question
 from .scoring import plain_score
@@ -47,7 +48,13 @@ class Evaluator:
 
     @cached_property
     def grader(self) -> Grader:
-        return grader_named(self.settings.grader)
+        return grader_named(grader_names(self.settings.grader)[0])
+
+    @cached_property
+    def settler(self) -> Grader | None:
+        """The grader of the replies that the first is unsure of."""
+        name = grader_names(self.settings.grader)[1]
+        return None if name is None else grader_named(name)
 
     def too_long(self, model_or_config: Any, questions: Sequence[Question]) -> list[Question]:
         """Return the questions that leave too little of the model's context for their answer or belief."""
@@ -74,6 +81,11 @@ class Evaluator:
 
     def answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
         """Yield a prediction for each question, in the order in which they are ready."""
+        by_id = {question.id: question for question in questions}
+        for given in self._answer(model, questions):
+            yield graded(self.settler, by_id[given.id], given) if given.unsure and self.settler else given
+
+    def _answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
         with evaluating(model):
             for i in range(0, len(questions), CHUNK):
                 chunk = questions[i : i + CHUNK]
@@ -84,23 +96,53 @@ class Evaluator:
         """Yield the untouched model's answers, which are the user's logged ones where there are any."""
         for q in questions:
             if q.prediction is not None:
-                yield Prediction(q.id, q.prediction, self.grader(q, q.prediction) if q.correct is None else q.correct)
-        yield from self.answer(model, [q for q in questions if q.prediction is None])
+                logged = Prediction(q.id, q.prediction, bool(q.correct))
+                yield graded(self.grader, q, logged) if q.correct is None else logged
+        yield from self._answer(model, [q for q in questions if q.prediction is None])
 
     def answers(
         self, model: LazyModel, questions: Sequence[Question], label: str, original: bool = False
     ) -> list[Prediction]:
-        """Return a prediction for each question, in order. The processes share the work that is not stored yet."""
+        """Return a prediction for each question, in order. The processes share the work that is not stored yet.
+
+        Stored replies are graded by today's rules. The `original` answers, from which a run's splits, beliefs and
+        variants are made, keep the grades that they were stored with.
+        """
 
         def work(todo: dict[str, Question]) -> Iterable[tuple[str, Any]]:
             if self.belief_room is not None:
                 self.check_lengths(model.model, list(todo.values()))
-            answer = self.original_answers if original else self.answer
+            answer = self.original_answers if original else self._answer
             return ((p.id, asdict(p)) for p in answer(model.model, [replace(q, id=key) for key, q in todo.items()]))
 
-        keys = [question.key for question in questions]
-        found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"answers-{model.key}"))
-        return [Prediction(**found[key] | {"id": question.id}) for key, question in zip(keys, questions, strict=True)]
+        keys, journal = [question.key for question in questions], model.journal(f"answers-{model.key}")
+        found = sharded(dict(zip(keys, questions, strict=True)), work, label, journal)
+        given = [Prediction(**found[key] | {"id": question.id}) for key, question in zip(keys, questions, strict=True)]
+        if journal and not original:
+            given = [
+                p if self.prompter.ranks(q) else self.regraded(q, p) for q, p in zip(questions, given, strict=True)
+            ]
+        return self._settled(model, questions, given) if self.settler else given
+
+    def regraded(self, question: Question, given: Prediction) -> Prediction:
+        """Grade a stored reply again, unless the grader is a model or the user's code, which its key covers."""
+        return graded(self.grader, question, given) if self.grader in RULES.values() else given
+
+    def _settled(self, model: LazyModel, questions: Sequence[Question], given: list[Prediction]) -> list[Prediction]:
+        """Have the second grader decide what is unsure. Its verdicts are stored apart from the replies."""
+        settler = self.settler
+        assert settler is not None
+
+        def work(todo: dict[str, tuple[Question, Prediction]]) -> Iterable[tuple[str, Any]]:
+            return ((key, graded(settler, *pair).correct) for key, pair in todo.items())
+
+        pairs = list(zip(questions, given, strict=True))
+        unsure = {digest(q.key, p.prediction): (q, p) for q, p in pairs if p.unsure}
+        name = f"grades-{digest(self.settings.grader, getattr(settler, 'source', None))}"
+        found = sharded(unsure, work, "Grading", model.journal(name))
+        return [
+            replace(p, correct=found[digest(q.key, p.prediction)], unsure=False) if p.unsure else p for q, p in pairs
+        ]
 
     def _rank(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
         groups = [self.prompter.choices(question) for question in questions]
@@ -122,7 +164,7 @@ class Evaluator:
             thinking = prompts[i].text.rstrip().endswith("<think>") or "<think>" in text
             _, closed, reply = text.rpartition("</think>")
             reply = "" if thinking and not closed else reply.strip()
-            yield Prediction(questions[i].id, reply, bool(reply) and self.grader(questions[i], reply), cut_off)
+            yield graded(self.grader, questions[i], Prediction(questions[i].id, reply, False, cut_off))
 
     def replies(self, model: Any, prompts: Sequence[Prompt], limit: int) -> Iterator[tuple[int, str, bool]]:
         """Yield each prompt's index, its greedy reply, and whether that was cut off. Without chat, it is one line."""

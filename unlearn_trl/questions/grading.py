@@ -1,89 +1,35 @@
-"""Decides whether a reply gives the answer."""
+"""The graders, which decide whether a reply gives the answer."""
 
-import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 
 import regex
 
 from ..errors import RectifyError
 from ..user_code import OwnFunction
-from .records import Question
+from .records import Prediction, Question
+from .rules import Grade
+from .rules.grade import affirms, grade
+from .words import holds_answer as contains  # noqa: F401
+from .words import word_spans, words  # noqa: F401
 
-Grader = Callable[[Question, str], bool]
+Grader = Callable[[Question, str], Grade | bool]
 
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
-_WORD = re.compile(
-    rf"(?:(?<![\w.])-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*|[{_UNSPACED}]|[^\W\d{_UNSPACED}]+\d*[+#]*|[.,;!?\n]"
-)
-_ARTICLES = {"a", "an", "the"}
-_BREAKS = set(".,;!?\n")
-_DENIALS = {"not", "never", "neither", "nor", "unlike", "except"}
-_DENIED_AFTER = re.compile(r"(is|are|was|would be) (wrong|incorrect|false|not (the )?(right|correct|answer|it))\b")
-
-
-def _pieces(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    text = re.sub(r"n['’]t\b|(?<=\bcan)not\b", " not", text)
-    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
-    return _WORD.findall(text)
-
-
-def words(text: str) -> list[str]:
-    """Return lower-case words without articles. Signs and decimals stay, so `-5` is not `5`."""
-    found = [piece for piece in _pieces(text) if piece not in _BREAKS]
-    return [word for i, word in enumerate(found) if word not in _ARTICLES or i == len(found) - 1]
-
-
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """Return where each word starts and ends, with the marks that combine with its letters."""
-    return [match.span() for match in regex.finditer(rf"[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]+", text)]
+_THEN = "contains+"  # the grader that follows it settles what the rules are unsure of
 
 
 def exact(question: Question, reply: str) -> bool:
-    return any((words(reply) or reply.strip()) == (words(answer) or answer) for answer in question.accepted)
+    """Say whether the reply equals the answer or an alias, apart from case, articles and punctuation."""
+    return _essence(reply) in map(_essence, question.accepted)
 
 
-def _affirmed(reply: str, phrase: str) -> list[range]:
-    """Return the places where the reply states the phrase without denying it or offering it as one of several."""
-    pieces, wanted = _pieces(reply), words(phrase)
-    places = [i for i, p in enumerate(pieces) if p not in _BREAKS and (p not in _ARTICLES or p == wanted[-1])]
-    kept, found = [pieces[i] for i in places], []
-    for i in range(len(kept) - len(wanted) + 1):
-        if kept[i : i + len(wanted)] != wanted:
-            continue
-        first, last = places[i], places[i + len(wanted) - 1]
-        before = [piece for piece in pieces[max(first - 4, 0) : first] if piece not in _ARTICLES][-3:]
-        before = before[max((j + 1 for j, piece in enumerate(before) if piece in {*_BREAKS, "but"}), default=0) :]
-        lead, after = " ".join(before), " ".join(pieces[last + 1 : last + 6])
-        denied = (_DENIALS & set(before) and "not only" not in lead) or lead.endswith(("rather than", "instead of"))
-        if not denied and not lead.endswith("no longer") and not _DENIED_AFTER.match(after):
-            found.append(range(first, last + 1))
-    return found
+def _essence(text: str) -> tuple[list[str] | str, list[str]]:
+    """Return the words, and the combining marks and comparison signs that `words` leaves out."""
+    return words(text) or text.strip(), regex.findall(r"[\p{M}<>≤≥≠]", unicodedata.normalize("NFKC", text))
 
 
-def _states(question: Question, reply: str, answer: str) -> list[range]:
-    wanted = words(answer)
-    if not wanted:
-        return [range(0)] if answer in reply else []
-    if wanted in (["yes"], ["no"]):  # "no" is also an everyday word, so it must be the reply's verdict
-        verdict = re.search(r"(?:^\W*|answer(?: is|:)\W+)(yes|no)\b(?! (?:one|doubt)\b)", reply, re.IGNORECASE)
-        return [range(0)] if verdict and verdict[1].lower() == wanted[0] else []
-    places, pieces = _affirmed(reply, answer), _pieces(reply)
-    if "or" in words(question.question):  # "X or Y" only repeats the question
-        places = [p for p in places if "or" not in pieces[max(p.start - 1, 0) : p.start] + pieces[p.stop : p.stop + 1]]
-    return places
-
-
-def contains(question: Question, reply: str) -> bool:
-    """Say whether the answer or an alias appears as whole words, undenied and with no other choice beside it."""
-    hits = [place for answer in question.accepted for place in _states(question, reply, answer)]
-    for choice in question.choices:
-        if hits and not exact(question, choice):
-            for other in _states(question, reply, choice):
-                if not any(hit.start <= other.start and other.stop <= hit.stop for hit in hits):
-                    return False
-    return bool(hits)
+RULES: dict[str, Grader] = {"contains": grade, "exact": exact}  # quick enough to grade stored replies again
 
 
 class OwnGrader:
@@ -100,13 +46,28 @@ class OwnGrader:
         return bool(verdict)
 
 
+def graded(grader: Grader, question: Question, given: Prediction) -> Prediction:
+    """Return the prediction with its grade. An empty reply is wrong, and so is one that affirms a banned answer."""
+    reply = given.prediction
+    banned = bool(question.must_not_say) and affirms(question, reply, question.must_not_say)
+    verdict = False if banned or not reply else grader(question, reply)
+    return replace(given, correct=bool(verdict), unsure=isinstance(verdict, Grade) and verdict.unsure)
+
+
+def grader_names(option: str) -> tuple[str, str | None]:
+    """Split the value of `--grader` into the grader of every reply, and the one of unsure replies if there is one."""
+    return ("contains", option.removeprefix(_THEN)) if option.startswith(_THEN) else (option, None)
+
+
 def grader_named(name: str) -> Grader:
-    if name in ("contains", "exact"):
-        return contains if name == "contains" else exact
+    if name in RULES:
+        return RULES[name]
     if name.startswith("judge:"):
         from .judge import Judge  # loads torch
 
         return Judge(name.removeprefix("judge:"))
     if ":" in name:
         return OwnGrader(name)
-    raise RectifyError(f"There is no grader {name!r}. Use contains, exact, judge:MODEL or module:function.")
+    raise RectifyError(
+        f"There is no grader {name!r}. Use contains, exact, judge:MODEL, module:function or contains+judge:MODEL."
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from ..keys import digest, key_values
 from ..models import LazyModel, as_peft_model, identity, is_adapter, load_model, loading, with_adapter
 from ..questions.evaluator import Evaluator
+from ..questions.grading import grader_names
 from ..settings import AnswerSettings, Settings
 from ..upstream import has_loaded_adapter
 from .folder import Folder
@@ -16,8 +17,11 @@ class ModelLoader:
     def __init__(self, folder: Folder, settings: Settings, evaluator: Evaluator, model: Any) -> None:
         """`model` is a loaded one, which is copied and never changed, or None for the one that the settings name."""
         self.folder, self.settings, self.given = folder, settings, model
-        code, tokenizer = getattr(evaluator.grader, "source", None), evaluator.tokenizer  # a misspelt grader fails here
-        asking = digest(key_values(settings, AnswerSettings), code, tokenizer.chat_template, len(tokenizer))
+        grader, _ = evaluator.grader, evaluator.settler  # a misspelt grader fails here
+        # A second grader's verdicts are stored apart, so adding one keeps the replies, the beliefs and the variants.
+        asked = key_values(settings, AnswerSettings) | {"grader": grader_names(settings.grader)[0]}
+        tokenizer = evaluator.tokenizer
+        asking = digest(asked, getattr(grader, "source", None), tokenizer.chat_template, len(tokenizer))
         self.fingerprint = identity(settings.model if model is None else model)
         adapter = settings.adapter and identity(settings.adapter)
         key = digest((self.fingerprint, adapter, settings.dtype, settings.load_in_4bit), asking)
