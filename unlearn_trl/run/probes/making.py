@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from itertools import accumulate, islice
+from itertools import accumulate, compress, islice
 from statistics import mean
 from typing import Any
 
@@ -108,13 +108,18 @@ class Maker:
         return [head + other + tail for other in sorted(free, key=lambda n: -float(logits[self.names[n]]))[:count]]
 
     def _opening(self, text: str) -> tuple[str, set[str]]:
-        """Return the words that tell less than half of the question, and the telling stems among the rest."""
+        """Return an opening that leaves open what is asked, and the telling stems among the rest.
+
+        It tells less than half of the question, and holds at most one word that is rarer than the average.
+        """
         spans = word_spans(text)
         rarities = [self.rarity.of(text[start:end]) for start, end in spans]
-        weights = [rarity - min(rarities) for rarity in rarities]
-        kept = max(sum(2 * total < sum(weights) for total in accumulate(weights)), 1)
-        rest = zip(_stems(text)[kept:], weights[kept:], strict=True)
-        return text[: spans[kept - 1][1]], {stem for stem, weight in rest if weight >= mean(weights)}
+        least, average = min(rarities), mean(rarities)
+        weights, telling = [rarity - least for rarity in rarities], [rarity >= average for rarity in rarities]
+        sums = zip(accumulate(weights), accumulate(map(int, telling)), strict=True)
+        half = sum(weights) / 2
+        kept = max(sum(weight < half and count <= 1 for weight, count in sums), 1)
+        return text[: spans[kept - 1][1]], set(compress(_stems(text)[kept:], telling[kept:]))
 
     def _other_endings(self, questions: list[Question], count: int) -> dict[str, list[str]]:
         """Have the model end each question in other ways, of which those that may ask the same thing are dropped."""
