@@ -8,7 +8,7 @@ from .fast import FastSearch
 from .job import Job
 from .readout import Shaping
 from .row_engine import RowEngine
-from .scheduler import Scheduler, grouped
+from .scheduler import Scheduler, grouped, trunk_of
 from .search import Search
 from .settings import Settings, whole_number
 from .stops import StopRule
@@ -73,4 +73,6 @@ def run_jobs(
     model: Any, jobs: Sequence[Job], shaping: Shaping | None = None, max_cache_bytes: int | None = None
 ) -> Iterator[Job]:
     """Yield each job as it ends, with its `results`."""
-    return scheduler_for(model, jobs, shaping, max_cache_bytes).run(grouped(jobs))
+    scheduler = scheduler_for(model, jobs, shaping, max_cache_bytes)
+    scheduler.trunk = trunk_of(jobs) if isinstance(scheduler.engine, TreeEngine) else None
+    return scheduler.run(grouped(jobs, scheduler.trunk))

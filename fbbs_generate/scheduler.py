@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Protocol
 
 from .job import Job
 from .tree import NO_SLOT, Node, Tree
 
 JOBS_PER_TREE = 8  # beyond this, one prompt's jobs take turns, so that no tree outgrows the budget
+TRUNK_SAVING = 32  # tokens that a trunk must save
 
 
 class Engine(Protocol):
@@ -36,7 +38,15 @@ class Group:
     busy: bool = False
 
 
-def grouped(jobs: Sequence[Job]) -> Iterator[Group]:
+def trunk_of(jobs: Sequence[Job]) -> Tree | None:
+    """Return the beginning that several prompts have in common, such as a system prompt, if it is worth a pass."""
+    prompts = {job.prompt for job in jobs}
+    columns = enumerate(zip(*(prompt[:-1] for prompt in prompts), strict=False), 1)
+    length = max((number for number, _ in takewhile(lambda column: len(set(column[1])) == 1, columns)), default=0)
+    return Tree(jobs[0].prompt[:length], ()) if length * (len(prompts) - 1) >= TRUNK_SAVING else None
+
+
+def grouped(jobs: Sequence[Job], trunk: Tree | None = None) -> Iterator[Group]:
     """Return one tree for each distinct prompt, built only when the scheduler has room for it."""
     by_prompt: dict[tuple[int, ...], list[Job]] = {}
     for job in jobs:
@@ -44,7 +54,7 @@ def grouped(jobs: Sequence[Job]) -> Iterator[Group]:
     for prompt, alike in by_prompt.items():
         for i in range(0, len(alike), JOBS_PER_TREE):
             some = alike[i : i + JOBS_PER_TREE]
-            yield Group(Tree(prompt, (token for job in some for token in job.watch)), some)
+            yield Group(Tree(prompt, (token for job in some for token in job.watch), trunk), some)
 
 
 class Scheduler:
@@ -52,6 +62,7 @@ class Scheduler:
         self.engine = engine
         self.active: list[Group] = []  # oldest first
         self.resting: list[Tree] = []  # lasting trees with no job at present
+        self.trunk: Tree | None = None  # of all the trees. It keeps its slots while any of them has some.
         self.free: list[int] = []  # reused before fresh ones, so that little of the cache is ever touched
         self.fresh = 0
         self.waiting: Iterator[Group] = iter(())
@@ -84,6 +95,8 @@ class Scheduler:
 
     def launch_pass(self, running: dict[Future[Any], list[Group]], ended: list[Job]) -> bool:
         """Launch a pass if there is work and room for one. Work too small to share goes in one pass, alone."""
+        if self.trunk and self.trunk.root.slot == NO_SLOT:
+            self.compute_trunk(self.trunk)
         work = sum(len(group.wanted) for group in self.active)
         shared = not self.all_admitted or (len(self.active) > 1 and work > 2 * self.engine.cheap_size)
         depth = self.engine.depth if shared else 1
@@ -96,6 +109,14 @@ class Scheduler:
             running[self.engine.launch(nodes, read, alone)] = members
             self.tokens, self.passes = self.tokens + len(nodes), self.passes + 1
         return bool(nodes)
+
+    def compute_trunk(self, trunk: Tree) -> None:
+        """Give the trunk passes of its own, so that no pass beside them reads slots that are not yet written."""
+        while trunk.root.slot == NO_SLOT:
+            nodes: dict[Node, bool] = {}
+            self.take([trunk.root], nodes, self.engine.pass_size)
+            self.engine.launch(list(nodes), [], alone=True).result()
+            self.tokens, self.passes = self.tokens + len(nodes), self.passes + 1
 
     def advance(self, group: Group, ended: list[Job]) -> None:
         group.busy, group.wanted = False, []
@@ -184,7 +205,7 @@ class Scheduler:
     def start_over(self) -> None:
         for group in self.active:
             group.busy = False
-        for tree in [*self.resting, *(group.tree for group in self.active)]:
+        for tree in filter(None, [self.trunk, *self.resting, *(group.tree for group in self.active)]):
             tree.evict()
         self.free, self.fresh, self.crowded = [], 0, True
 

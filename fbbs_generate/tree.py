@@ -54,14 +54,19 @@ class Node:
 
 
 class Tree:
-    """The continuations of one prompt. `watch` lists the tokens whose log-probability every node records."""
+    """The continuations of one prompt. `watch` lists the tokens whose log-probability every node records.
 
-    def __init__(self, prompt: Sequence[int], watch: Iterable[int]) -> None:
+    The prompt may begin with a `trunk`, which holds those tokens for several trees.
+    """
+
+    def __init__(self, prompt: Sequence[int], watch: Iterable[int], trunk: Tree | None = None) -> None:
         self.prompt = prompt
         self.watch = sorted(set(watch))
         self.column = {token: i for i, token in enumerate(self.watch)}
-        self.first = self.root = Node(self, None, prompt[0], ())
-        for token in prompt[1:]:
+        first, *rest = prompt[len(trunk.prompt) if trunk else 0 :]
+        self.first: Node = Node(self, trunk.root if trunk else None, first, ())
+        self.root: Node = self.first
+        for token in rest:
             node = self.root.children[token] = Node(self, self.root, token, ())
             self.root = node
 

@@ -27,6 +27,25 @@ def test_any_budget_that_holds_one_sequence_gives_the_same_result(name, slots, f
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "slots", "most_at_once"), [("gemma3_text", 2000, 999), ("llama", 43, 999), ("llama", 2000, 15)]
+)
+def test_a_beginning_that_all_prompts_share_is_computed_once(name, slots, most_at_once):
+    model, (prompts, suffixes), beginnings = tiny(name), sample(), []
+    prompts = [[*range(2, 22), *prompt] for prompt in prompts]
+    small = {"max_new_tokens": 3, "num_beams": 2}
+    truth = [search(model, [prompt], [suffix], **small)[0] for prompt, suffix in zip(prompts, suffixes, strict=True)]
+
+    def watch(module, args, kwargs):
+        if kwargs["input_ids"].numel() > most_at_once:
+            raise torch.OutOfMemoryError
+        beginnings.append(int((kwargs["position_ids"] == 0).sum()))
+
+    model.base_model.register_forward_pre_hook(watch, with_kwargs=True)
+    assert_same(search(model, prompts, suffixes, max_cache_bytes=slots * node_bytes(model), **small), truth)
+    assert sum(beginnings) == 1
+
+
 def test_a_smaller_budget_is_refused():
     with pytest.raises(ValueError, match="max_cache_bytes"):
         search(tiny(), *sample(), max_cache_bytes=1000)
