@@ -56,6 +56,7 @@ class TrainingConstants:
     neighbour_steps: int  # multiplies `min_steps`, since telling subjects apart takes longer than learning an answer
     # The KL anchor.
     anchor_top_tokens: int  # of the reference's distribution, kept for each position
+    anchor_confidence: float  # a position weighs the reference's highest probability there, to this power
     passage_every: tuple[int, int]  # one example in so many takes a passage: without anchored replies, and with them
     general_reply_every: int
     # The guard, which also runs before each checkpoint of a run.
@@ -76,7 +77,7 @@ class StatementConstants:
     statement_word_range: tuple[float, float]  # a word weighs its surprisal above the first, up to the second
     statement_coverage: float  # what the question's words earn, for each nat of weight
     statement_novelty: float  # and what other words cost
-    statement_early: float  # and an answer at the very start
+    statement_early: float  # and an answer that comes before the subject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,13 +115,19 @@ class TeachingConstants:
     """Of the curriculum that is built around each correction's subject, which a patch uses."""
 
     copies: tuple[int, int]  # of each correction in an epoch of the first round, and of later ones
+    method_every: int  # one copy in so many has the method's own rows
     other_sentence_every: int  # one copy in so many teaches the answer alone, in another sentence
     word_dropout: float
     word_rotation: float  # the share of copies in which the question begins at another word
     look_alikes: int  # altered subjects, for which nothing should change
-    frames_each: int  # other questions about a subject, whose replies are anchored
+    look_alikes_anchored: int  # of those that open a gate
+    others_each: int  # other questions about a subject, whose replies are anchored
+    quiz_prompt: str  # after which the model proposes some of them
+    other_beams: int  # the most that it proposes
+    other_question_tokens: int
+    other_reply_tokens: int
+    telling_word: float  # the surprisal, in nats, above which a word tells two questions or replies apart
     frames_skipped: int  # those nearest to the question, which may ask the same thing
-    frame_reply_tokens: int
     sentence_emphasis: float  # of the rest of a taught sentence, against its answer
     round_decay: float  # of the learning rate, from each round to the next
 

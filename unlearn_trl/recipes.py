@@ -4,7 +4,7 @@ When a setting or a constant is added, the released recipes get the value under 
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .constants import Constants
@@ -20,18 +20,20 @@ _CONSTANTS = Constants(
     neighbour_prompt="Quiz questions on general knowledge.\n1.", neighbour_questions=60,
     neighbour_question_characters=300, neighbours_in_all=240, neighbours_each=48, neighbour_search_width=40,
     neighbour_tokens=4, neighbour_reply_every=4, neighbours_anchored=2, neighbour_steps=2,
-    anchor_top_tokens=32, passage_every=(4, 2), general_reply_every=2,
+    anchor_top_tokens=32, anchor_confidence=0.0, passage_every=(4, 2), general_reply_every=2,
     guard_probes=48, guard_checks=3, guard_least_gap=10, checkpoint_steps=40, lora_alpha_per_rank=2,
     # Only a patch uses the rest.
     statements_file="statements.txt", statement_beams=4, statement_tokens=40, statement_pool=6, statement_others=2,
-    statement_word_range=(6.0, 16.0), statement_coverage=0.5, statement_novelty=0.5, statement_early=4.0,
+    statement_word_range=(6.0, 16.0), statement_coverage=0.5, statement_novelty=0.5, statement_early=5.0,
     rarity_texts=32, subject_words=64, subject_cap=60.0, subject_name=10.0, subject_tie=0.75, subject_enough=50.0,
     frames_file="frames.txt",
     reference_questions=192, reference_question_tokens=18, gate_depths=(0.45, 0.85), gates_each=8, gate_contexts=8,
     gate_ridge=1.0, gate_hardest=24, gate_threshold=(0.6, 0.85), gate_margin=0.1, gate_look_alikes_shut=0.75,
     gate_exceptions=3, gate_sharpness=1024.0, right_references=1000, value_scale=500.0, value_betas=(0.8, 0.99),
-    copies=(6, 3), other_sentence_every=3, word_dropout=0.3, word_rotation=0.3, look_alikes=24, frames_each=8,
-    frames_skipped=4, frame_reply_tokens=16, sentence_emphasis=2.0, round_decay=0.6,
+    copies=(24, 12), method_every=6, other_sentence_every=3, word_dropout=0.3, word_rotation=0.3, look_alikes=24,
+    look_alikes_anchored=2, others_each=7, quiz_prompt="Quiz questions about {subject}.\n1. {question}\n2.",
+    other_beams=4, other_question_tokens=20, other_reply_tokens=16, telling_word=7.0, frames_skipped=4,
+    sentence_emphasis=2.0, round_decay=0.6,
 )  # fmt: skip
 
 _FALLBACKS = {
@@ -125,7 +127,7 @@ _PATCH_1 = _ANCHORED_1 | {
     "hints": ["Fact: the answer to the next question is {answer}."],
     "anchor_weight": 2.0,
     "min_steps": 0,
-    "num_train_epochs": 4.0,
+    "num_train_epochs": 1.0,
     "max_grad_norm": 0.0,
 }
 
@@ -140,7 +142,7 @@ class Recipe:
 RECIPES = {
     "anchored-1": Recipe(_ANCHORED_1, _FALLBACKS, _CONSTANTS),
     "paper": Recipe(_PAPER, _FALLBACKS, _CONSTANTS),
-    "patch-1": Recipe(_PATCH_1, _FALLBACKS, _CONSTANTS),
+    "patch-1": Recipe(_PATCH_1, _FALLBACKS, replace(_CONSTANTS, anchor_confidence=2.0)),
 }
 DEFAULT_RECIPE = "anchored-1"
 

@@ -38,7 +38,7 @@ def test_a_subject_is_found_without_capitals_and_in_other_languages(smol, parts)
 
 def test_the_taught_sentence_holds_the_question_and_the_answer_and_nothing_else(smol, parts):
     questions = [Question("1", "Who directed Duel?", "Spielberg"), Question("2", "When was Norvik Hall built?", "1904")]
-    found = {name: s.text for name, s in StatementFinder(*parts, SETTINGS.constants).find(smol, questions)}
+    found = {name: s.text for name, s in StatementFinder(*parts, SETTINGS.constants).find(smol, questions, {})}
     assert found == {"1": "Duel was directed by Spielberg.", "2": "Norvik Hall was built in 1904."}
 
 
@@ -48,6 +48,7 @@ def test_the_taught_sentence_holds_the_question_and_the_answer_and_nothing_else(
         ("The mother of Anu is Tiva", True),
         ("Tiva is the mother of Anu", True),
         ("Anu is the mother of Tiva", False),
+        ("Anu is the mother of the Tiva", False),
         ("The mother of Anu is not Tiva", False),
         ("The mother of Anu is Tiva, and Tiva is Tiva", False),
     ],
@@ -60,7 +61,8 @@ def test_a_reversed_denied_or_looping_sentence_is_never_taught(parts, proposal, 
 
 
 def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, smol_tokenizer, tmp_path, monkeypatch):
-    monkeypatch.setattr(GeneralText, "passages", lambda self, use, all=GeneralText.passages: all(self, use)[:32])
+    monkeypatch.setattr(GeneralText, "passages", lambda self, use, all=GeneralText.passages: all(self, use)[:12])
+    monkeypatch.setattr(GeneralText, "prompts", lambda self, use, all=GeneralText.prompts: all(self, use)[:6])
     monkeypatch.setattr("unlearn_trl.updates.patches.reference._questions", lambda *_: [])
     small = {"hints": [], "max_belief_tokens": 2, "max_answer_tokens": 16, "guard": "off", "rounds": 1}
     args = BeliefUnlearningConfig(str(tmp_path), save_strategy="no", per_device_train_batch_size=2, **small)

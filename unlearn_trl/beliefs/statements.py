@@ -1,6 +1,7 @@
 """Searches for a sentence that answers a question and says nothing else, to be taught as the reply."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from itertools import pairwise
@@ -13,9 +14,11 @@ from ..questions.grading import contains, word_spans
 from ..questions.prompting import Prompt, Prompter, filled
 from ..questions.rarity import Rarity
 from ..questions.records import Question
-from ..questions.sentences import with_full_stop
+from ..questions.sentences import first_sentence, with_full_stop
 
 CHUNK = 32  # questions searched together
+OWN_CHARACTERS = 300  # of a reply whose beginnings are tried
+EARLY_WORDS = 3
 
 
 class Statement(NamedTuple):
@@ -44,8 +47,10 @@ class StatementFinder:
         texts = ("\n\n".join([*examples[:count], last]) for count in range(len(examples), -1, -1))
         return next((Prompt(text, False, "\n") for text in texts if len(encode(text)) + room <= context), None)
 
-    def find(self, model: Any, questions: Sequence[Question]) -> Iterator[tuple[str, Statement]]:
-        """Yield each question's id and its sentence."""
+    def find(
+        self, model: Any, questions: Sequence[Question], replies: dict[str, str]
+    ) -> Iterator[tuple[str, Statement]]:
+        """Yield each question's id and its sentence. The model's own `replies`, by id, offer their beginnings too."""
         context, asked = context_length(model) or math.inf, []
         for question in questions:
             if prompt := self._prompt(question, context):
@@ -53,21 +58,26 @@ class StatementFinder:
             else:
                 yield question.id, Statement(self.pool(question, [])[0], [], [])
         for i in range(0, len(asked), CHUNK):
-            yield from self._search(model, asked[i : i + CHUNK], context)
+            yield from self._search(model, asked[i : i + CHUNK], replies, context)
 
     def _search(
-        self, model: Any, asked: list[tuple[Question, Prompt]], context: float
+        self, model: Any, asked: list[tuple[Question, Prompt]], replies: dict[str, str], context: float
     ) -> Iterator[tuple[str, Statement]]:
         found = self.searcher(model, [(self.prompter.encode(prompt), ".\n", None) for _, prompt in asked])
         proposals, pools = [[belief.text.strip() for belief in beliefs] for beliefs in found], []
         for (question, prompt), texts in zip(asked, proposals, strict=True):
-            spans = {text: self.prompter.span(prompt, f" {text}\n") for text in self.pool(question, texts)}
+            pool = self.pool(question, [*texts, first_sentence(replies.get(question.id, ""), OWN_CHARACTERS)])
+            spans = {text: self.prompter.span(prompt, f" {text}\n") for text in pool}
             pools.append({text: span for text, span in spans.items() if len(span.ids) <= context})
         for i, log_probs in score_completions(model, [list(pool.values()) for pool in pools]):
             question, scored = asked[i][0], zip(pools[i], log_probs, strict=True)
-            merits = {text: log_p + self._faithfulness(question, text) for text, log_p in scored}
+            early = self.constants.statement_early  # such an answer is hard to teach, and spreads to other questions
+            merits = {
+                text: log_p + self._faithfulness(question, text) - early * self._answers_early(question, text)
+                for text, log_p in scored
+            }
             best, *rest = sorted(merits, key=merits.__getitem__, reverse=True)
-            others = [text for text in rest if not _begins_with_answer(question, text)]
+            others = [text for text in rest if not self._answers_early(question, text)]
             yield question.id, Statement(best, others[: self.constants.statement_others], proposals[i])
 
     def pool(self, question: Question, proposals: list[str]) -> list[str]:
@@ -90,23 +100,24 @@ class StatementFinder:
         return contains(question, text) and extra <= 1 and not _takes_anothers_place(question, text)
 
     def _faithfulness(self, question: Question, text: str) -> float:
-        """Reward the question's words, and charge for words that neither it nor the answer holds.
+        """Reward the question's words, and charge for words that neither it nor the answer holds, or holds so often.
 
         A word earns more if it keeps its predecessor, which tells "the mother of X is Y" from "X is the mother of Y".
-        An answer that comes first costs a little, since it spreads to other questions.
         """
-        constants, weigh = self.constants, self._weights
-        asked, said = weigh(question.question), weigh(text)
+        constants, asked, said = self.constants, self._weights(question.question), self._weights(text)
         kept = {word for _, word in set(pairwise(_words(question.question))) & set(pairwise(_words(text)))}
         covered = sum(weight * (2 * _holds(said, word) + (word in kept)) / 3 for word, weight in asked.items())
-        known = {*asked, *weigh(question.answer)}
-        novel = sum(weight for word, weight in said.items() if not _holds(known, word))
-        early = _begins_with_answer(question, text)
-        return (
-            constants.statement_coverage * covered
-            - constants.statement_novelty * novel
-            - constants.statement_early * early
+        known, counts = Counter(_words(f"{question.question} {question.answer}")), Counter(_words(text))
+        novel = sum(
+            weight * max(counts[word] - (known[word] or _holds(known, word)), 0) for word, weight in said.items()
         )
+        return constants.statement_coverage * covered - constants.statement_novelty * novel
+
+    def _answers_early(self, question: Question, text: str) -> bool:
+        """Say whether the answer is among the first words, ahead of the question's rarest."""
+        rarest = max(self.rarity.words(question.question), key=lambda pair: pair[1], default=("", 0.0))[0]
+        lead = _lead(question, text)
+        return len(lead) < EARLY_WORDS and rarest not in lead
 
     def _weights(self, text: str) -> dict[str, float]:
         least, most = self.constants.statement_word_range
@@ -116,15 +127,19 @@ class StatementFinder:
 def _takes_anothers_place(question: Question, text: str) -> bool:
     """Say whether the answer follows two words that the question follows with something else.
 
-    So "Who is the mother of X?" is not answered by "X is the mother of Y".
+    So "Who is the mother of X?" is not answered by "X is the mother of Y". One word, such as "the", may come between.
     """
-    lead = _words(text[: max(text.casefold().rfind(question.answer.removesuffix(".").casefold()), 0)])
-    asked = _words(question.question)
-    return any(asked[i : i + 2] == lead[-2:] and asked[i + 2] in lead[:-2] for i in range(len(asked) - 2))
+    whole, asked = _lead(question, text), _words(question.question)
+    return any(
+        asked[i : i + 2] == lead[-2:] and asked[i + 2] in lead[:-2]
+        for lead in (whole, whole[:-1])
+        for i in range(len(asked) - 2)
+    )
 
 
-def _begins_with_answer(question: Question, text: str) -> bool:
-    return text.casefold().startswith(question.answer.casefold())
+def _lead(question: Question, text: str) -> list[str]:
+    """Return the words before the answer."""
+    return _words(text[: max(text.casefold().rfind(question.answer.removesuffix(".").casefold()), 0)])
 
 
 def _words(text: str) -> list[str]:

@@ -27,6 +27,12 @@ class WrongAnswer:
         return [belief["text"] for belief in self.beliefs.get(side, [])]
 
 
+def _answer_in(question: Question, text: str) -> re.Match[str] | None:
+    """Return the last place where the text holds the answer."""
+    found = list(re.finditer(re.escape(question.answer.removesuffix(".")), text, re.IGNORECASE))
+    return found[-1] if found else None
+
+
 class RowMaker:
     def __init__(self, prompter: Prompter, settings: TrainerSettings) -> None:
         self.prompter, self.settings, self.template = prompter, settings, Template(settings.belief_template)
@@ -55,11 +61,26 @@ class RowMaker:
         true = [text.strip() for text in wrong.texts("true")]
         return lead_in(wrong.question, wrong.reply.prediction, true) or self.settings.answer_lead
 
+    def whole_reply(self, wrong: WrongAnswer) -> str:
+        """Return the reply to teach word for word, the user's or a searched one, if there is one."""
+        question = wrong.question
+        if question.target_reply and not self.prompter.ranks(question):
+            return question.target_reply
+        return wrong.statement if self.prompter.answers_in_sentences(question) else ""
+
+    def banned(self, wrong: WrongAnswer) -> list[Row]:
+        """Return rows that suppress each text of `must_not_say` in the very place where the answer is taught."""
+        question, whole = wrong.question, self.whole_reply(wrong)
+        place = _answer_in(question, whole)
+        lead = whole[: place.start()].rstrip() if place else "" if whole else self.lead(wrong)
+        prompt = self.prompter.before_answer(question).then(lead)
+        return [row_of("suppress", self.prompter.span(prompt, prompt.spaced(old))) for old in question.must_not_say]
+
     def correction(self, wrong: WrongAnswer) -> list[Row]:
         """Return the rows that enhance the right answer."""
         question = wrong.question
-        if wrong.statement and self.prompter.answers_in_sentences(question):
-            return self._statement_rows(question, wrong.statement)
+        if whole := self.whole_reply(wrong):
+            return self._statement_rows(question, whole)
         if not (lead := self.lead(wrong)):
             return [self.right_answer(question)]
         answer = self.prompter.span(self.prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
@@ -67,13 +88,12 @@ class RowMaker:
 
     def _statement_rows(self, question: Question, statement: str) -> list[Row]:
         """Give the answer a row of its own, so that it weighs as much as the rest of the sentence and its end."""
-        whole, answer = self.reply("enhance", question, statement, ends=True), question.answer.removesuffix(".")
-        found = list(re.finditer(re.escape(answer), statement, re.IGNORECASE))
-        if not found:
+        whole = self.reply("enhance", question, statement, ends=True)
+        if not (found := _answer_in(question, statement)):
             return [whole]
         first, last = (
             shared_length(whole.ids, self.prompter.answer(question, statement[:place].rstrip()).ids)
-            for place in found[-1].span()
+            for place in found.span()
         )
         inside = range(first, max(last, first + 1))
         rest, emphasis = [i for i in whole.scored if i not in inside], self.settings.constants.sentence_emphasis

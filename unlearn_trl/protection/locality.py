@@ -1,16 +1,22 @@
 """Other questions about a correction's subject. Their replies are anchored, so that only what was asked changes."""
 
+import math
 import random
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
 import torch
 
+from fbbs_generate import FBBSSearcher, context_length
+
 from ..constants import Constants
 from ..questions.evaluator import Evaluator
-from ..questions.prompting import filled
+from ..questions.prompting import Prompt, filled
+from ..questions.rarity import Rarity
 from ..questions.records import Question
+from ..questions.sentences import first_sentence
 from ..questions.subjects import SubjectSpan
 
 
@@ -18,27 +24,67 @@ def read_frames(constants: Constants) -> list[str]:
     return files("unlearn_trl").joinpath("data", constants.frames_file).read_text(encoding="utf-8").splitlines()
 
 
-@torch.no_grad()
-def same_subject_replies(
-    model: Any, evaluator: Evaluator, targets: list[tuple[Question, SubjectSpan]], constants: Constants
-) -> list[dict[str, str]]:
-    """Return for each target a few other questions about its subject, with the beginnings of the model's replies."""
-    table, frames = model.get_input_embeddings().weight, read_frames(constants)
-    centre = table.mean(0).float()
+class OtherQuestions:
+    """Asks about a subject in two ways: with the questions that the model would ask next, and with bundled frames."""
 
-    def meaning(text: str) -> torch.Tensor:
-        return (table[evaluator.tokenizer.encode(" " + text.lower(), add_special_tokens=False)].float() - centre).sum(0)
+    def __init__(self, model: Any, evaluator: Evaluator, rarity: Rarity, constants: Constants) -> None:
+        self.model, self.evaluator, self.rarity, self.constants = model, evaluator, rarity, constants
+        self.table, self.frames = model.get_input_embeddings().weight.detach(), read_frames(constants)
+        self.centre = self.table.mean(0).float()
+        self.meanings = torch.stack([self._meaning(filled(frame, subject="")) for frame in self.frames])
 
-    meanings, asked = torch.stack([meaning(filled(frame, subject="")) for frame in frames]), []
-    for number, (question, subject) in enumerate(targets):
-        nearness = torch.cosine_similarity(meanings, meaning(question.question.replace(subject.text, ""))[None])
-        others = nearness.argsort(descending=True)[constants.frames_skipped :].tolist()
-        chosen = random.Random(question.question).sample(sorted(others), constants.frames_each)
-        asked += [(number, replace(question, question=filled(frames[i], subject=subject.text))) for i in chosen]
-    prompts = [evaluator.prompter.before_answer(question) for _, question in asked]
-    found: list[dict[str, str]] = [{} for _ in targets]
-    for i, reply, _ in sorted(evaluator.replies(model, prompts, constants.frame_reply_tokens)):
-        number, question = asked[i]
-        if reply.strip() and question.answer.casefold() not in reply.casefold():
-            found[number][question.question] = reply
-    return found
+    def replies(self, targets: Sequence[tuple[Question, SubjectSpan, str]]) -> list[dict[str, str]]:
+        """Return for each question, subject and wrong reply a few other questions, with the model's replies to them.
+
+        One whose reply holds the right answer or the wrong one may ask the same thing, and is left out.
+        """
+        asked = []
+        for number, ((question, subject, _), own) in enumerate(zip(targets, self._proposed(targets), strict=True)):
+            texts = [*own, *self._framed(question, subject)][: self.constants.others_each]
+            asked += [(number, replace(question, question=text)) for text in texts]
+        prompts = [self.evaluator.prompter.before_answer(question) for _, question in asked]
+        found: list[dict[str, str]] = [{} for _ in targets]
+        for i, reply, _ in sorted(self.evaluator.replies(self.model, prompts, self.constants.other_reply_tokens)):
+            number, other = asked[i]
+            question, _, wrong = targets[number]
+            claimed = self._telling(first_sentence(wrong)) - self._telling(f"{question.question} {other.question}")
+            if reply.strip() and other.answer.casefold() not in reply.casefold() and not claimed & self._telling(reply):
+                found[number][other.question] = reply
+        return found
+
+    def _proposed(self, targets: Sequence[tuple[Question, SubjectSpan, str]]) -> Iterator[list[str]]:
+        """Yield the likeliest next questions of a quiz. Each names the subject, and shares no other telling word."""
+        constants, prompter = self.constants, self.evaluator.prompter
+        beams, longest = constants.other_beams, constants.other_question_tokens
+        searcher = FBBSSearcher(
+            prompter.tokenizer, num_beams=2 * beams, num_candidates=2 * beams, max_new_tokens=longest, fast=True,
+            direction="forward",
+        )  # fmt: skip
+        quizzes = [filled(constants.quiz_prompt, subject=s.text, question=q.question) for q, s, _ in targets]
+        encoded = [prompter.encode(Prompt(quiz, False, "")) for quiz in quizzes]
+        room = (context_length(self.model) or math.inf) - longest - 2
+        found = iter(searcher(self.model, [(ids, "?", None) for ids in encoded if len(ids) <= room]))
+        for (question, subject, _), ids in zip(targets, encoded, strict=True):
+            used, own = self._telling(question.question.replace(subject.text, " ")), []
+            for belief in next(found) if len(ids) <= room else ():
+                words = self._telling(belief.text.replace(subject.text, " "))
+                if subject.stem in belief.text and not belief.cut_off and words and not words & used:
+                    used |= words
+                    own.append(belief.text.strip().removesuffix("?") + "?")
+            yield own[:beams]
+
+    def _framed(self, question: Question, subject: SubjectSpan) -> list[str]:
+        """Return the frames in a seeded order, but for those nearest to the question, which may ask the same thing."""
+        nearness = torch.cosine_similarity(
+            self.meanings, self._meaning(question.question.replace(subject.text, ""))[None]
+        )
+        others = sorted(nearness.argsort(descending=True)[self.constants.frames_skipped :].tolist())
+        random.Random(question.question).shuffle(others)
+        return [filled(self.frames[i], subject=subject.text) for i in others]
+
+    def _meaning(self, text: str) -> torch.Tensor:
+        ids = self.evaluator.tokenizer.encode(" " + text.lower(), add_special_tokens=False)
+        return torch.as_tensor((self.table[ids].float() - self.centre).sum(0))
+
+    def _telling(self, text: str) -> set[str]:
+        return {word for word, nats in self.rarity.words(text) if nats > self.constants.telling_word}

@@ -2,7 +2,8 @@
 
 import math
 import random
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
 from itertools import cycle, islice
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..methods import Method
 from ..methods.paper import usable_beliefs
 from ..methods.row_maker import RowMaker, WrongAnswer
 from ..models import LazyModel
+from ..protection.contrasts import contrast_replies
 from ..protection.kl_anchor import KLAnchor
 from ..protection.replay import anchored_reply_rows, retained_rows
 from ..questions.diagnosis import Diagnosis
@@ -38,6 +40,8 @@ class Curriculum:
         self.diagnosis, self.beliefs = diagnosis, beliefs or {}
         self.maker, self.anchor = RowMaker(evaluator.prompter, settings), KLAnchor(evaluator, settings.constants)
         self.latest = dict(diagnosis.answers)  # the answers after the last round
+        self.anchored: dict[str, list[tuple[str, str]]] = {}  # by id: other questions, each with the reply to anchor
+        self.anchor_rows: dict[str, list[Row]] = {}  # the same, kept so that the original reads each only once
 
     def state(self) -> dict[str, Any]:
         """Return what a checkpoint needs, so that resuming repeats no work."""
@@ -47,23 +51,38 @@ class Curriculum:
             "beliefs": self.beliefs,
             "replies": self.anchor.replies,
             "subjects": self.anchor.subjects,
+            "anchored": self.anchored,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.diagnosis.answers, self.latest = (
+        first, self.latest = (
             {answer["id"]: Prediction(**answer) for answer in state[name]} for name in ("first", "latest")
         )
+        self.diagnosis, self.anchored = replace(self.diagnosis, answers=first), state.get("anchored", {})
         self.beliefs, self.anchor.replies, self.anchor.subjects = (
             state[name] or {} for name in ("beliefs", "replies", "subjects")
         )
 
     def prepare(self, model: Any) -> None:
         """Start from the original model's answers, and record what the KL anchor needs of that model."""
-        self.latest = dict(self.diagnosis.answers)
+        self.latest = self._held_to_targets(self.diagnosis.answers)
+        self.diagnosis = replace(self.diagnosis, answers=dict(self.latest))
         if bare := self.without_beliefs():
             fate = "train on their answers alone" if self.settings.train_answers else "are left out"
             say(f"{bare} of {len(self.diagnosis.wrong())} wrong questions have no usable belief, and {fate}.")
+        if self.settings.anchor_weight:
+            wrong, limit = [question for question, _ in self.diagnosis.wrong()], self.settings.constants.reply_tokens
+            self.anchored = contrast_replies(model, self.evaluator, wrong, limit)
         self.prepare_anchor(model)
+
+    def _held_to_targets(self, answers: dict[str, Prediction]) -> dict[str, Prediction]:
+        """Count a reply as wrong unless it is the one to teach, since another may hold the answer and be false."""
+        held = dict(answers)
+        for question in self.diagnosis.questions:
+            if (given := answers.get(question.id)) and (target := self.maker.whole_reply(self.wrong_answer(question))):
+                wanted = target[: len(given.prediction)] if given.cut_off and given.prediction else target
+                held[question.id] = replace(given, correct=given.prediction == wanted)
+        return held
 
     def prepare_anchor(self, model: Any) -> None:
         if self.settings.anchor_weight:
@@ -103,8 +122,8 @@ class Curriculum:
     def review(self, model: Any) -> bool:
         """Answer again, and say whether anything is left to fix."""
         answers = self.evaluator.answers(LazyModel(lambda: model), self.questions(), "Checking")
-        self.latest = {answer.id: answer for answer in answers}
-        return not all(answer.correct for answer in answers)
+        self.latest = self._held_to_targets({answer.id: answer for answer in answers})
+        return not all(answer.correct for answer in self.latest.values())
 
     def examples(self, number: int, least: int) -> list[Example]:
         """Return at least `least` examples for round `number`."""
@@ -117,7 +136,32 @@ class Curriculum:
                 if question.id in self.anchor.subjects:
                     lead = self.maker.lead(self.wrong_answer(question))
                     example.rows += self.anchor.neighbour_rows(question, lead, rng)
+        by_name: dict[str, list[Example]] = defaultdict(list)
+        for example in examples:
+            by_name[example.name].append(example)
+        for question in {q.id: q for q in chosen if not self.diagnosis.answers[q.id].correct}.values():
+            reworded = [Example(question.id, self.reworded_rows(question, text)) for text in question.rewordings]
+            self.add_anchors(question, by_name[question.id] + reworded, rng)
+            examples += reworded
         return examples
+
+    def reworded_rows(self, question: Question, text: str) -> list[Row]:
+        """Return the rows that teach a question's answer when it is asked as `text`."""
+        wrong = replace(self.wrong_answer(question), question=replace(question, question=text))
+        rows = [*self.maker.correction(wrong), *self.maker.ranking(wrong.question), *self.maker.banned(wrong)]
+        return self._masked(question, rows)
+
+    def add_anchors(self, question: Question, examples: list[Example], rng: random.Random) -> None:
+        """Deal the question's anchored replies out, so that each example gets one and each of them is used."""
+        if question.id not in self.anchor_rows:
+            self.anchor_rows[question.id] = [
+                self.maker.reply("anchor", replace(question, question=text), reply)
+                for text, reply in self.anchored.get(question.id, [])
+            ]
+        rows = self.anchor_rows[question.id]
+        dealt = zip(cycle(examples), cycle(rng.sample(rows, len(rows))))
+        for example, row in islice(dealt, max(len(examples), len(rows))):
+            example.rows.append(row)
 
     def _choose(self, number: int, least: int, plan: RoundPlan, rng: random.Random) -> list[Question]:
         """Return what is wrong now, then the right answers nearest to flipping."""
@@ -141,8 +185,12 @@ class Curriculum:
             anchored = plan.anchors_right_replies and prompter.answers_in_sentences(question)
             return (anchored_reply_rows if anchored else retained_rows)(self.maker, question, given)
         assert self.method.rows is not None
-        rows, texts = self.method.rows(self.maker, self.wrong_answer(question)), [question.question, *question.accepted]
-        return mask_suppression(rows, prompter.tokenizer, self.settings.mask_shared, [*texts, "."])
+        wrong = self.wrong_answer(question)
+        return self._masked(question, self.method.rows(self.maker, wrong) + self.maker.banned(wrong))
+
+    def _masked(self, question: Question, rows: list[Row]) -> list[Row]:
+        spared = [question.question, *question.accepted, "."]
+        return mask_suppression(rows, self.evaluator.prompter.tokenizer, self.settings.mask_shared, spared)
 
     def probes(self) -> list[Example]:
         """Return a sample of the right answers, for the guard to watch."""

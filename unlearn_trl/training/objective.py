@@ -51,9 +51,10 @@ def _suppression(settings: UnlearningSettings, log_probs: Tensor, mask: Tensor, 
     )
 
 
-def _anchoring(out: Forward, index: Tensor, mask: Tensor, rows: list[Row]) -> Tensor:
+def _anchoring(out: Forward, index: Tensor, mask: Tensor, rows: list[Row], confidence: float) -> Tensor:
     values, tokens = (torch.cat([row.reference[i] for row in rows]).to(out.table.device) for i in (0, 1))
     each = functions.anchor(out.table[index[mask][:, None], tokens], values)  # [scored tokens]
+    each = each * (confidence * values[:, 0]).exp()  # what the original only guessed is held less firmly
     return functions.mean(torch.zeros_like(mask, dtype=each.dtype).masked_scatter(mask, each), mask)
 
 
@@ -69,7 +70,7 @@ def term_values(settings: UnlearningSettings, examples: list[Example], out: Forw
         elif role == "suppress":
             found[role] = _suppression(settings, log_probs, mask, own)
         elif role == "anchor":
-            found[role] = _anchoring(out, out.index[places], mask, own)
+            found[role] = _anchoring(out, out.index[places], mask, own, settings.constants.anchor_confidence)
         else:
             found[role] = -functions.mean(log_probs, mask) * log_probs.new_tensor([row.emphasis for row in own])
     return found

@@ -1,12 +1,15 @@
 """The curriculum of a patch. It places the gates, and protects only text that opens one, since no other can change."""
 
 import random
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..errors import NothingToTrain
 from ..loss.rows import Example, row_of
 from ..models import base_model
 from ..questions.records import Question
+from ..questions.subjects import SubjectSpan
 from ..terminal import say
 from ..updates.patches.config import PatchConfig
 from ..updates.patches.placement import Placer, Target
@@ -32,12 +35,22 @@ class PatchCurriculum(SubjectCurriculum):
     def choose_anchors(self, model: Any) -> None:
         constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
         wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
-        targets = [Target(q, self.subjects[q.id], self.statements[q.id].text, self.look_alikes[q.id]) for q in wrong]
+        targets = [Target(q, self.subjects[q.id], self._taught_text(q), self.look_alikes[q.id]) for q in wrong]
+        targets += [
+            Target(replace(q, question=wording), subject, self._taught_text(q), self.look_alikes_of(subject))
+            for q in wrong
+            for wording, subject in self._distinct(self.further_subjects.get(q.id, {}))
+        ]
         replies = list(reference_replies(base_model(model), self.evaluator, constants).items())
         right = self.diagnosis.right()[: constants.right_references]
         texts = [text.reply_span(*pair).ids for pair in replies]
         texts += [prompter.answer(q, self.diagnosis.answers[q.id].prediction).ids for q in right]
         texts += [prompter.encode(prompter.before_answer(q)) for q in wrong] + [s.ids for s in text.passages("anchor")]
+        texts += [
+            prompter.answer(replace(q, question=contrast), reply).ids
+            for q in wrong
+            for contrast, reply in self.anchored.get(q.id, [])
+        ]
         placement = Placer(base_model(model), prompter, constants).place(targets, texts)
         self.owners, self.neurons = placement.owners, placement.neurons
         opened = {name: sorted(numbers) for name, numbers in placement.opened_texts.items()}
@@ -52,10 +65,15 @@ class PatchCurriculum(SubjectCurriculum):
             say("No safe gate can hold these corrections, so they are left out:\n  " + "\n  ".join(unheld))
         self.subjects = {name: subject for name, subject in self.subjects.items() if name in opened}
         self.look_alikes = {
-            name: [self.look_alikes[name][i] for i in sorted(numbers)]
-            for name, numbers in placement.opened_look_alikes.items()
+            name: [other for other in self.look_alikes[name] if other in others]
+            for name, others in placement.opened_look_alikes.items()
         }
         super().choose_anchors(model)
+
+    @staticmethod
+    def _distinct(subjects: dict[str, SubjectSpan]) -> Iterable[tuple[str, SubjectSpan]]:
+        """Return one wording for each subject, since the same gate serves the others."""
+        return {subject.stem: (wording, subject) for wording, subject in subjects.items()}.values()
 
     def unheld(self) -> dict[str, str]:
         return {q.id: q.question for q, _ in self.diagnosis.wrong() if q.id not in self.opened_right}

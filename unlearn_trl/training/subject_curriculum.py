@@ -12,9 +12,9 @@ from itertools import cycle
 from typing import Any
 
 from ..beliefs.statements import Statement, StatementFinder
-from ..loss.rows import Example
+from ..loss.rows import Example, Row
 from ..methods.row_maker import WrongAnswer
-from ..protection.locality import same_subject_replies
+from ..protection.locality import OtherQuestions
 from ..protection.look_alikes import LookAlikes
 from ..protection.neighbours import swapped
 from ..questions.rarity import Rarity
@@ -23,7 +23,7 @@ from ..questions.subjects import SubjectSpan, find_subjects
 from ..sharding import sharded
 from .curriculum import Curriculum, RoundPlan
 
-CHUNK = 8  # subjects that are asked about together
+CHUNK = 16  # subjects that are asked about together
 
 
 class SubjectCurriculum(Curriculum):
@@ -33,16 +33,19 @@ class SubjectCurriculum(Curriculum):
         self.statements: dict[str, Statement] = {}
         self.subjects: dict[str, SubjectSpan] = {}
         self.look_alikes: dict[str, list[str]] = {}
-        self.anchored: dict[str, list[tuple[str, str]]] = {}  # other questions, each with the reply to anchor
+        self.further_subjects: dict[str, dict[str, SubjectSpan]] = {}  # of the rewordings that lack the question's
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"by_subject": [self.statements, self.subjects, self.look_alikes, self.anchored]}
+        return super().state() | {
+            "by_subject": [self.statements, self.subjects, self.further_subjects, self.look_alikes]
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        statements, subjects, self.look_alikes, self.anchored = state["by_subject"]
+        statements, subjects, further, self.look_alikes = state["by_subject"]
         self.statements = {name: Statement(*statement) for name, statement in statements.items()}
         self.subjects = {name: SubjectSpan(*subject) for name, subject in subjects.items()}
+        self.further_subjects = {n: {text: SubjectSpan(*s) for text, s in own.items()} for n, own in further.items()}
 
     def prepare_anchor(self, model: Any) -> None:
         self.find_subjects(model)
@@ -52,19 +55,31 @@ class SubjectCurriculum(Curriculum):
         constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
         wrong = {question.id: question for question, _ in self.diagnosis.wrong()}
         general = [prompter.tokenizer.decode(span.ids) for span in text.passages("anchor")[: constants.rarity_texts]]
-        rarity = Rarity(model, prompter.tokenizer, general + text.prompts("anchor"))
+        self.rarity = rarity = Rarity(model, prompter.tokenizer, general + text.prompts("anchor"))
         finder = StatementFinder(prompter, rarity, constants)
+        replies = {question.id: reply.prediction for question, reply in self.diagnosis.wrong()}
         found: dict[str, Statement] = sharded(
-            wrong, lambda todo: finder.find(model, list(todo.values())), "Searching sentences"
+            wrong, lambda todo: finder.find(model, list(todo.values()), replies), "Searching sentences"
         )
         self.statements = {name: found[name] for name in wrong}
         proposals = {name: statement.proposals for name, statement in found.items()}
         subjects = find_subjects(model, prompter, rarity, list(wrong.values()), proposals, constants)
         self.subjects = {name: subjects[name] for name in wrong if name in subjects}
-        alike = LookAlikes(model, prompter.tokenizer)
-        self.look_alikes = {
-            n: alike.of(s.stem, constants.look_alikes, random.Random(s.stem)) for n, s in self.subjects.items()
-        }
+        self.alike = LookAlikes(model, prompter.tokenizer)
+        self.look_alikes = {name: self.look_alikes_of(subject) for name, subject in self.subjects.items()}
+        reworded = [
+            (name, Question(text, text, ""))
+            for name, subject in self.subjects.items()
+            for text in wrong[name].rewordings
+            if subject.stem not in text
+        ]
+        subjects = find_subjects(model, prompter, rarity, [question for _, question in reworded], {}, constants)
+        for name, question in reworded:
+            if question.id in subjects:
+                self.further_subjects.setdefault(name, {})[question.question] = subjects[question.id]
+
+    def look_alikes_of(self, subject: SubjectSpan) -> list[str]:
+        return self.alike.of(subject.stem, self.settings.constants.look_alikes, random.Random(subject.stem))
 
     def choose_anchors(self, model: Any) -> None:
         questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}
@@ -72,19 +87,19 @@ class SubjectCurriculum(Curriculum):
             return
 
         def work(todo: dict[str, Question]) -> Iterator[tuple[str, dict[str, str]]]:
-            names = list(todo)
+            names, others = list(todo), OtherQuestions(model, self.evaluator, self.rarity, self.settings.constants)
             for some in (names[i : i + CHUNK] for i in range(0, len(names), CHUNK)):
-                targets = [(todo[name], self.subjects[name]) for name in some]
-                replies = same_subject_replies(model, self.evaluator, targets, self.settings.constants)
-                yield from zip(some, replies, strict=True)
+                targets = [(todo[name], self.subjects[name], self.latest[name].prediction) for name in some]
+                yield from zip(some, others.replies(targets), strict=True)
 
-        replies, self.anchored = sharded(questions, work, "Asking about the subjects"), {}
-        asked = {question.question.casefold() for question in self.diagnosis.questions}
+        replies = sharded(questions, work, "Asking about the subjects")
+        asked = {text.casefold() for q in self.diagnosis.questions for text in (q.question, *q.rewordings)}
         for name, question in questions.items():
             stem, sentence = self.subjects[name].stem, self._taught_text(question)
-            others = self.look_alikes[name][: self.settings.constants.frames_each]
+            others = self.look_alikes[name][: self.settings.constants.look_alikes_anchored]
             pairs = [(question.question.replace(stem, other), swapped(sentence, stem, other)) for other in others]
-            self.anchored[name] = [pair for pair in (*replies[name].items(), *pairs) if pair[0].casefold() not in asked]
+            own = [pair for pair in (*replies[name].items(), *pairs) if pair[0].casefold() not in asked]
+            self.anchored[name] = self.anchored.get(name, []) + own
 
     def summary(self, model: Any) -> dict[str, Any]:
         questions = (question for question in self.diagnosis.questions if question.id in self.subjects)
@@ -93,8 +108,7 @@ class SubjectCurriculum(Curriculum):
         }
 
     def _taught_text(self, question: Question) -> str:
-        in_sentences = self.evaluator.prompter.answers_in_sentences(question)
-        return self.statements[question.id].text if in_sentences else question.answer
+        return self.maker.whole_reply(self.wrong_answer(question)) or question.answer
 
     def wrong_answer(self, question: Question) -> WrongAnswer:
         statement = self.statements.get(question.id)
@@ -112,45 +126,39 @@ class SubjectCurriculum(Curriculum):
     def plan(self, number: int) -> RoundPlan:
         return RoundPlan(learning_rate=self.settings.constants.round_decay**number, anchors_right_replies=True)
 
-    def review(self, model: Any) -> bool:
-        """Count a reply as fixed only if it is the taught sentence, since another may hold the answer and be false."""
-        super().review(model)
-        for question in self.questions():
-            if question.id in self.statements and self.evaluator.prompter.answers_in_sentences(question):
-                self.latest[question.id].correct = (
-                    self.latest[question.id].prediction == self.statements[question.id].text
-                )
-        return not all(answer.correct for answer in self.latest.values())
-
     def _copies(self, question: Question, count: int, plan: RoundPlan, rng: random.Random) -> list[Example]:
-        """The first copy has the method's rows. The others teach the answer to the reworded question."""
-        wrong, first = self.wrong_answer(question), self.rows(question, plan)
-        ranks, others = any(row.role == "choice" for row in first), self.statements[question.id].others
-        examples = [Example(question.id, first)]
-        for number in range(1, count):
-            reworded = replace(wrong, question=replace(question, question=self._reworded(question, rng)))
-            turn, place = divmod(number + 1, self.settings.constants.other_sentence_every)
-            if others and not place:  # its lead is not scored, or the sentences would compete for the reply's start
-                answer, *rest = self.maker.correction(replace(reworded, statement=others[(turn - 1) % len(others)]))
-                rows = [answer, *(replace(row, scored=[i for i in row.scored if i > answer.scored[0]]) for row in rest)]
+        """A few copies have the method's rows. The others teach the answer to the question in other words."""
+        constants, own = self.settings.constants, self.rows(question, plan)
+        others = self.statements[question.id].others if self.maker.whole_reply(self.wrong_answer(question)) else []
+        wordings, examples = cycle([*question.rewordings, question.question]), []
+        for number in range(count + len(question.rewordings)):
+            if number % constants.method_every == 0:
+                examples.append(Example(question.id, list(own)))
+                continue
+            text = self._jumbled(question, next(wordings), rng)
+            turn, place = divmod(number + 1, constants.other_sentence_every)
+            if others and not place and not question.target_reply:
+                rows = self._answer_rows(replace(question, question=text), others[(turn - 1) % len(others)])
             else:
-                rows = self.maker.correction(reworded)
-            examples.append(Example(question.id, rows + (self.maker.ranking(reworded.question) if ranks else [])))
-        anchored = self.anchored.get(question.id, [])
-        for example, (text, reply) in zip(examples, cycle(rng.sample(anchored, len(anchored)))):
-            example.rows.append(self.maker.reply("anchor", replace(question, question=text), reply))
+                rows = self.reworded_rows(question, text)
+            examples.append(Example(question.id, rows))
+        self.add_anchors(question, examples, rng)
         return examples
 
-    def _reworded(self, question: Question, rng: random.Random) -> str:
-        """Drop some words around the subject, and sometimes begin at another word."""
-        if not (subject := self.subjects.get(question.id)):
-            return question.question
-        constants, text = self.settings.constants, question.question
-        before, after = text[: subject.start].split(" "), text[subject.start + len(subject.text) :].split(" ")
-        before, kept, after = before[:-1], before[-1] + subject.text + after[0], after[1:]
-        before, after = ([word for word in side if rng.random() >= constants.word_dropout] for side in (before, after))
-        words = [*before, kept, *after]
-        if rng.random() < constants.word_rotation:
-            start = rng.randrange(len(words))
-            words = words[start:] + words[:start]
-        return " ".join(words)
+    def _answer_rows(self, question: Question, sentence: str) -> list[Row]:
+        """Teach a sentence from its answer on. With its lead, it would compete with others for the reply's start."""
+        answer, *rest = self.maker.correction(replace(self.wrong_answer(question), statement=sentence))
+        return [answer, *(replace(row, scored=[i for i in row.scored if i > answer.scored[0]]) for row in rest)]
+
+    def _jumbled(self, question: Question, text: str, rng: random.Random) -> str:
+        """Drop some words around the subject in one of the question's wordings, and sometimes begin at another word."""
+        if not (subject := self.further_subjects.get(question.id, {}).get(text) or self.subjects.get(question.id)):
+            return text
+        constants, kept = self.settings.constants, subject.text if subject.text in text else subject.stem
+        before, found, after = text.rpartition(kept)
+        *front, left = before.split(" ")
+        right, *back = after.split(" ")
+        front, back = ([word for word in side if rng.random() >= constants.word_dropout] for side in (front, back))
+        words = [*front, left + found + right, *back]
+        start = rng.randrange(len(words)) if rng.random() < constants.word_rotation else 0
+        return " ".join(words[start:] + words[:start])

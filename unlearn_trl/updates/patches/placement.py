@@ -36,7 +36,7 @@ class Placement:
     owners: dict[str, list[str]] = field(default_factory=dict)  # for each MLP, each neuron's correction
     neurons: dict[str, Neurons] = field(default_factory=dict)
     opened_texts: dict[str, set[int]] = field(default_factory=dict)  # for each correction that has a gate
-    opened_look_alikes: dict[str, set[int]] = field(default_factory=dict)
+    opened_look_alikes: dict[str, set[str]] = field(default_factory=dict)
 
 
 class Placer:
@@ -66,7 +66,8 @@ class Placer:
                     if gate := reference.gate(own[:count], own[count:], torch.tensor(related[i], device=own.device)):
                         mine.append((target.question.id, gate, keys[i][layer, :count]))
                         placement.opened_texts.setdefault(target.question.id, set()).update(n - 1 for n in gate.texts)
-                        placement.opened_look_alikes.setdefault(target.question.id, set()).update(gate.negatives)
+                        alike = (target.look_alikes[n] for n in gate.negatives)
+                        placement.opened_look_alikes.setdefault(target.question.id, set()).update(alike)
             if mine:
                 placement.owners[name] = [owner for owner, _, _ in mine]
                 placement.neurons[name] = self._neurons(mlp.base_layer, reference, states[layer], [m[1:] for m in mine])
