@@ -34,7 +34,7 @@ class AnswerSettings(FromRecipe):
     answer_mode: Literal["auto", "generate"] = option(
         DEFAULTS["answer_mode"], "auto ranks a question's choices if it has any. generate always writes a reply."
     )
-    grader: str = option(DEFAULTS["grader"], "contains, exact, judge:MODEL or module:function.")
+    grader: str = option(DEFAULTS["grader"], "contains, exact, judge:MODEL, contains+judge:MODEL or module:function.")
     chat: Literal["auto", "yes", "no"] = option("auto", "Whether to use the model's chat template.")
     list_choices: Literal["auto", "yes", "no"] = option("auto", "Show the choices. auto: only when generating.")
     answer_lead: str = option(

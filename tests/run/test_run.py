@@ -41,12 +41,12 @@ def work(monkeypatch):
         original = getattr(owner, name)
 
         def counting(*args, **kwargs):
-            counts[name] += size(args)
+            counts[name.lstrip("_")] += size(args)
             return original(*args, **kwargs)
 
         monkeypatch.setattr(owner, name, counting)
 
-    count(Evaluator, "answer", lambda args: len(args[2]))
+    count(Evaluator, "_answer", lambda args: len(args[2]))
     count(BeliefFinder, "find", lambda args: len(args[2]))
     count(correction, "correct", lambda args: 1)
 

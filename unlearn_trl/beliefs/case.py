@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..questions.grading import words
 from ..questions.records import Prediction, Question
 from ..questions.sentences import first_sentence
+from ..questions.words import words
 
 Belief = dict[str, Any]
 

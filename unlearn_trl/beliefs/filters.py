@@ -2,9 +2,9 @@
 
 from difflib import SequenceMatcher
 
-from ..questions.grading import words
 from ..questions.records import Question
 from ..questions.sentences import sentences
+from ..questions.words import words
 from .case import Case
 
 FILLER = frozenset(

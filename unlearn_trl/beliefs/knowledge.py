@@ -10,11 +10,11 @@ from ..errors import RectifyError
 from ..keys import digest, key_values
 from ..loss.rows import Row, row_of
 from ..models import LazyModel
-from ..questions.grading import words
 from ..questions.prompting import Prompt, Prompter, Span
 from ..questions.records import Prediction, Question
 from ..questions.sentences import first_sentence
 from ..questions.tables import read_text
+from ..questions.words import words
 from ..settings import KnowledgeSettings
 from ..terminal import say
 from .attribution import Attributor

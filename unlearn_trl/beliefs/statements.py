@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from fbbs_generate import FBBSSearcher, context_length, score_completions
 
 from ..constants import StatementConstants
-from ..questions.grading import contains, word_spans
 from ..questions.prompting import Prompt, Prompter, filled
 from ..questions.rarity import Rarity
 from ..questions.records import Question
 from ..questions.sentences import first_sentence, with_full_stop
+from ..questions.words import holds_answer, word_spans
 
 CHUNK = 32  # questions searched together
 OWN_CHARACTERS = 300  # of a reply whose beginnings are tried
@@ -97,7 +97,7 @@ class StatementFinder:
     def _states_once(question: Question, text: str) -> bool:
         answer = question.answer.removesuffix(".").casefold()
         extra = text.casefold().count(answer) - question.question.casefold().count(answer)
-        return contains(question, text) and extra <= 1 and not _takes_anothers_place(question, text)
+        return holds_answer(question, text) and extra <= 1 and not _takes_anothers_place(question, text)
 
     def _faithfulness(self, question: Question, text: str) -> float:
         """Reward the question's words, and charge for words that neither it nor the answer holds, or holds so often.

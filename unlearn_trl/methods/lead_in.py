@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from ..beliefs.filters import FILLER, content, stem
-from ..questions.grading import words
 from ..questions.records import Question
+from ..questions.words import words
 
 _SLOTS = {
     "as", "at", "by", "for", "from", "in", "of", "on", "through", "to", "with", "is", "are", "was", "were", "called",

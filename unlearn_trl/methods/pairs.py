@@ -18,7 +18,8 @@ def rereadable(dataset: Any) -> Any:
 
 def has_layout(dataset: Any, sides: dict[str, Role]) -> bool:
     first: Any = {} if isinstance(dataset, str) or hasattr(dataset, "__fspath__") else next(iter(dataset), {})
-    return "prompt" in first and any(side in first for side in sides)
+    graded = "label" in first and "completion" in sides  # TRL's unpaired preferences, which hold rejected replies too
+    return "prompt" in first and any(side in first for side in sides) and not graded
 
 
 def _span(prompter: Prompter, prompt: Any, completion: Any, ends: bool) -> Span:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..questions.grading import word_spans
+from ..questions.words import word_spans
 
 NEAREST = 48  # tokens from which a swap is drawn
 

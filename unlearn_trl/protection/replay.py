@@ -6,8 +6,8 @@ from itertools import islice
 
 from ..loss.rows import Row
 from ..methods.row_maker import RowMaker
-from ..questions.grading import contains
 from ..questions.records import Prediction, Question
+from ..questions.words import holds_answer
 
 
 def retained_rows(maker: RowMaker, question: Question, given: Prediction | None) -> list[Row]:
@@ -24,6 +24,6 @@ def anchored_reply_rows(maker: RowMaker, question: Question, given: Prediction) 
     """Both retain and anchor a right reply up to its answer, since one changed token before that can lose it."""
     constants, reply = maker.settings.constants, given.prediction
     ends = (word.end() for word in islice(re.finditer(r"\w\b", reply), constants.chat_answer_words))  # or all of it
-    said = reply[: next((end for end in ends if contains(question, reply[:end])), None)] or question.answer
+    said = reply[: next((end for end in ends if holds_answer(question, reply[:end])), None)] or question.answer
     retained = replace(maker.reply("retain", question, said), emphasis=constants.chat_retain_emphasis)
     return [retained, maker.reply("anchor", question, said)]

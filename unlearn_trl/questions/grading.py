@@ -11,8 +11,7 @@ from ..user_code import OwnFunction
 from .records import Prediction, Question
 from .rules import Grade
 from .rules.grade import affirms, grade
-from .words import holds_answer as contains  # noqa: F401
-from .words import word_spans, words  # noqa: F401
+from .words import words
 
 Grader = Callable[[Question, str], Grade | bool]
 

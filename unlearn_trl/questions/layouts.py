@@ -26,7 +26,8 @@ class Draft:
 
 def read_row(roles: Roles, row: int, separator: str) -> Draft:
     cell = {role: holder(roles.of[role], row).at(row) for role in (*NAMES, "input", "correct")}
-    asked, history = cell["question"], as_turns(cell["history"] or [])
+    asked: Any = cell["question"]
+    history = as_turns(cell["history"] or [])
     if isinstance(asked, dict):  # OpenBookQA and ARC, as their makers publish them
         asked, cell["choices"] = asked.get("stem", asked.get("text")), asked.get("choices", cell["choices"])
     if is_chat(holder(roles.of["question"], row), asked):

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .grading import word_spans
+from .words import word_spans
 
 
 class Rarity:

@@ -40,6 +40,12 @@ class Question:
         ignored += [] if self.must_not_say else ["must_not_say"]
         return digest({name: value for name, value in vars(self).items() if name not in ignored})
 
+    @property
+    def training_key(self) -> str:
+        """Return a digest that also covers the columns which say what to teach."""
+        taught = [self.target_reply, self.rewordings, self.contrasts]
+        return digest(self.key, taught) if any(taught) else self.key
+
 
 @dataclass
 class Prediction:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from fbbs_generate import score_completions
 
 from ..constants import SubjectConstants
-from .grading import word_spans
 from .prompting import Prompt, Prompter
 from .rarity import Rarity
 from .records import Question
+from .words import word_spans
 
 OPENING = Prompt("Question:", False, "")
 

@@ -158,7 +158,7 @@ def caveats(outcome: Outcome) -> list[str]:
             f"so nothing protects them: {_named(lost)}. To correct them, move them to --data."
         )
     if unsure := unsure_count(outcome, "vanilla"):
-        said.append(f"The grader is unsure of {unsure} of the original replies. --grader judge:MODEL settles them.")
+        said.append(f"The grader is unsure of {unsure} original replies. --grader contains+judge:MODEL settles them.")
     if cut := sum(split["all"]["cut_off"] for split in outcome.variants["vanilla"]["splits"].values()):
         said.append(
             f"{cut} of the original model's replies were cut off, and none of those was suppressed. "

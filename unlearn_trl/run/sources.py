@@ -21,7 +21,9 @@ DATA |= {setting.name for setting in fields(ReadSettings)}
 
 def _files(settings: Settings) -> list[Path]:
     names = [*(getattr(settings, name) for name in SOURCES), *(i.partition("=")[2] for i in settings.more_eval_data)]
-    return [Path(name) for name in names if name and Path(name).is_file()]
+    paths = [Path(name) for name in names if name]
+    saved = [part for path in paths if path.is_dir() for part in sorted(path.rglob("*.arrow"))]  # by `save_to_disk`
+    return [path for path in paths if path.is_file()] + saved
 
 
 def file_digests(settings: Settings) -> dict[str, str]:

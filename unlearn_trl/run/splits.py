@@ -57,9 +57,11 @@ def hold_out(splits: Splits, candidates: list[Question], share: float, seed: int
     splits["train"] = [question for question, moved in zip(splits["train"], moves, strict=True) if not moved]
 
 
-def rewordings(questions: list[Question]) -> list[Question]:
+def paraphrased(questions: list[Question]) -> list[Question]:
+    """Return a question for each paraphrase, without what belongs to the original wording."""
+    unasked: dict[str, Any] = {"paraphrases": [], "rewordings": [], "contrasts": [], "locality": []}
     return [
-        replace(question, id=f"{question.id}#{i}", question=text, paraphrases=[], prediction=None, correct=None)
+        replace(question, id=f"{question.id}#{i}", question=text, prediction=None, correct=None, **unasked)
         for question in questions
         for i, text in enumerate(question.paraphrases, 1)
     ]

@@ -33,7 +33,7 @@ from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
 from .outcome import shortened
 from .overflow import not_numbers
-from .splits import HELD_OUT_RIGHT, Splits, hold_out, rewordings
+from .splits import HELD_OUT_RIGHT, Splits, hold_out, paraphrased
 from .variants import Variants
 
 LIBRARIES = ("belief-rectify", "torch", "transformers", "trl", "peft")
@@ -115,13 +115,13 @@ class Run:
             answers = self.evaluator.answers(self.vanilla, splits["train"], label, original=True)
             right = [q for q, p in zip(splits["train"], answers, strict=True) if p.correct]
             hold_out(splits, right, HELD_OUT_RIGHT, self.settings.seed)
-        if "transfer" not in splits and (reworded := rewordings(splits["train"])):
+        if "transfer" not in splits and (reworded := paraphrased(splits["train"])):
             splits["transfer"] = reworded
             self._skip_long(["transfer"])
         everything = [question for split in splits.values() for question in split]
         self.evaluator.answers(self.vanilla, everything, label, original=True)  # in one pass, and stored
         self.diagnosis = diagnose(self.evaluator, self.vanilla, splits["train"], splits.get("retain", []))
-        keys = {name: digest([(q.id, q.key) for q in questions]) for name, questions in splits.items()}
+        keys = {name: digest([(q.id, q.training_key) for q in questions]) for name, questions in splits.items()}
         self.basis = digest(self.vanilla.key, keys["train"], keys.get("retain"))  # what a new variant is made from
         fingerprints = {"model": self.loader.fingerprint, "data": keys, "basis": self.basis}
         if is_main():

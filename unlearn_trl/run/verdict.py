@@ -14,7 +14,7 @@ MOST_RISE = 0.1  # of perplexity
 MIN_PARAPHRASED, LEAST_PARAPHRASES = 0.2, 5  # the share that must come right, where there are so many
 MOST_NEEDED = 100  # held-out right answers, however near to 1 `min_kept` is
 SLACK = 1e-9  # 0.02 * 50 is 1, whatever floats make of it
-JUDGE = "Have a larger model settle the unsure grades, with --grader judge:MODEL, or give shorter answers."
+JUDGE = "Have a larger model settle the unsure grades, with --grader contains+judge:MODEL, or give shorter answers."
 
 
 class Objection(NamedTuple):

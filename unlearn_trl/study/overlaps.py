@@ -8,8 +8,8 @@ from ..analysis.sheets import filled_rows, sheet_text
 from ..errors import naming
 from ..models import identity, load_model, load_tokenizer
 from ..questions.evaluator import Evaluator
-from ..questions.grading import words
 from ..questions.records import Question
+from ..questions.words import words
 from ..settings import AnswerSettings, ModelSettings
 from ..sharding import Journal, sharded
 from ..terminal import is_main, say

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...questions.grading import words
 from ...questions.records import Question
+from ...questions.words import words
 from .kinds import HARMS, KINDS, Probe
 
 Phrase = tuple[str, ...]

@@ -14,11 +14,11 @@ import torch
 from ...constants import Constants
 from ...protection.look_alikes import LookAlikes
 from ...questions.evaluator import Evaluator
-from ...questions.grading import word_spans
 from ...questions.prompting import Prompt, filled
 from ...questions.rarity import Rarity
 from ...questions.records import Question
 from ...questions.subjects import SubjectSpan, find_subjects
+from ...questions.words import word_spans
 from .replying import continuations
 
 RARITY_TEXTS = 40  # of the general questions

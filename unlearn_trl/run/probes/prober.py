@@ -14,9 +14,9 @@ from ...keys import digest
 from ...models import LazyModel
 from ...protection.general_text import perplexity
 from ...questions.evaluator import Evaluator
-from ...questions.grading import words
 from ...questions.prompting import Prompt, Prompter, Span
 from ...questions.records import Question
+from ...questions.words import words
 from ...settings import Settings
 from ...sharding import sharded
 from ..splits import Splits
