@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -6,6 +7,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in parallel, on m
 import pytest
 from tiny import SMOL, tiny_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Releasing a model collects garbage, which would otherwise scan every imported library each time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

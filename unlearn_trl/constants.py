@@ -95,8 +95,12 @@ class SubjectConstants:
 class GateConstants:
     reference_questions: int  # that the model writes and answers
     reference_question_tokens: int
-    gate_depths: tuple[float, float]  # the lowest and highest layer with gates, as shares of all
-    gates_each: int  # layers that hold a neuron for one correction
+    gate_depths: tuple[float, float, float]  # the lowest and highest detectors and the highest relays, as shares
+    detectors_each: int  # layers that hold one for a correction
+    detector_rate: float  # their share of the learning rate, once relays depend on them
+    relays_each: int  # for the key token, and as many for the next
+    relay_threshold: float  # the least share of a full match that opens one
+    relay_margin: float  # above the reference states
     gate_contexts: int  # frames in which a gate must open
     gate_ridge: float  # the weight of the reference states against those contexts and the look-alikes
     gate_hardest: int  # reference states that come nearest to opening a gate, and join the look-alikes
@@ -107,14 +111,15 @@ class GateConstants:
     gate_sharpness: float
     right_references: int  # right questions among the reference texts
     value_scale: float  # what a neuron writes is its values times this, times the MLP's usual output
-    value_betas: tuple[float, float]
+    value_half_life: float  # the steps of a neuron after which its learning rate is halved
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeachingConstants:
     """Of the curriculum that is built around each correction's subject, which a patch uses."""
 
-    copies: tuple[int, int]  # of each correction in an epoch of the first round, and of later ones
+    copies: tuple[int, int, int]  # of each correction in an epoch of the detectors, the first round and later ones
+    least_questions: int  # in a round, below which each gets more copies
     method_every: int  # one copy in so many has the method's own rows
     other_sentence_every: int  # one copy in so many teaches the answer alone, in another sentence
     word_dropout: float

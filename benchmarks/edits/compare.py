@@ -38,7 +38,8 @@ def timed(command):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")
-    return {"minutes": round((time.monotonic() - began) / 60, 1), "peak GiB": round(usage.ru_maxrss / 2**20, 1)}
+    seconds = {"minutes": time.monotonic() - began, "CPU minutes": usage.ru_utime + usage.ru_stime}
+    return {name: round(s / 60, 1) for name, s in seconds.items()} | {"peak GiB": round(usage.ru_maxrss / 2**20, 1)}
 
 
 def corrected(name, args, rows):
@@ -50,7 +51,7 @@ def corrected(name, args, rows):
         command, path = [Path(__file__).with_name("plain_sft.py"), args.model, data, folder], folder
     else:
         command = ["-m", "unlearn_trl", "run", "--model", args.model, "--data", data, "--output_dir", folder]
-        command, path = command + RUNS[name][0], folder / "models" / RUNS[name][1]
+        command, path = [*command, *RUNS[name][0], "--probes", args.probes], folder / "models" / RUNS[name][1]
     return path, None, stored(args.folder / f"{name}-cost.json", lambda: timed(command))
 
 
@@ -89,6 +90,7 @@ if __name__ == "__main__":
     parser.add_argument("--first_wrong", type=int, help="use only the first so many rows that the model gets wrong")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32", help="in which the replies are written")
+    parser.add_argument("--probes", default="300", help="of `rectify run`. They add to its time, and change no reply.")
     every = [*RUNS, "script", "prompt"]
     parser.add_argument("--variants", nargs="+", choices=every, default=["patch", "anchored-1", "script", "prompt"])
     main(parser.parse_args())

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from unlearn_trl import PatchConfig, RectifyError
 from unlearn_trl.updates.patches.mlps import LAYOUTS, has_bias
-from unlearn_trl.updates.patches.optimizer import LazyAdam
+from unlearn_trl.updates.patches.optimizer import NormalisedSGD
 from unlearn_trl.updates.patches.tuner import Neurons
 
 IDS = torch.tensor([[5, 9, 4, 7, 11, 3]])
@@ -52,15 +52,15 @@ def test_another_family_is_refused_by_name(name):
         get_peft_model(tiny(name), PatchConfig())
 
 
-def test_each_row_follows_adam_on_its_own_steps_alone():
+def test_each_row_takes_steps_of_a_set_size_that_only_its_own_steps_shrink():
     torch.manual_seed(0)
     weight = torch.nn.Parameter(torch.randn(3, 4))
-    rows = [torch.nn.Parameter(row.detach().clone()) for row in weight]
-    ours, theirs = LazyAdam([weight], 0.1, (0.8, 0.99)), torch.optim.Adam(rows, 0.1, (0.8, 0.99))
+    optimizer, expected, steps = NormalisedSGD([weight], 0.1, 2.0), weight.detach().clone(), [0, 0, 0]
     for _ in range(12):
-        weight.grad = torch.randn(3, 4) * (torch.rand(3, 1) < 0.5)
-        for row, gradient in zip(rows, weight.grad, strict=True):
-            row.grad = gradient.clone() if gradient.any() else None
-        ours.step()
-        theirs.step()
-    torch.testing.assert_close(weight.data, torch.stack(rows).data)
+        weight.grad = torch.randn(3, 4) * (torch.rand(3, 1) < 0.5) * 10 ** torch.randn(3, 1)
+        for i, gradient in enumerate(weight.grad):
+            if gradient.any():
+                expected[i] -= 0.1 / (1 + steps[i] / 2) * gradient / gradient.square().mean().sqrt()
+                steps[i] += 1
+        optimizer.step()
+    torch.testing.assert_close(weight.data, expected)

@@ -175,9 +175,9 @@ def test_what_a_patch_cannot_do_is_refused_before_any_work(model, run, tmp_path,
 
 
 def test_an_update_brings_its_recipe_and_leaves_the_users_own_settings():
-    mined = vars(resolve({"num_beams": 2, "anchor_weight": 7}))
+    mined = vars(resolve({"num_beams": 3, "anchor_weight": 7}))
     patched = resolve({"update": "patch"}, mined)
-    assert (patched.recipe, patched.num_beams, patched.anchor_weight, patched.min_steps) == ("patch-1", 2, 7, 0)
+    assert (patched.recipe, patched.num_beams, patched.anchor_weight, patched.min_steps) == ("patch-1", 3, 7, 0)
     assert vars(resolve({"update": "lora"}, vars(patched))) == mined
     assert resolve({"update": "patch", "recipe": "paper"}).recipe == "paper"
 

@@ -25,6 +25,7 @@ class Example:
 
     name: str
     rows: list[Row]
+    turn: float = 0.0  # an epoch takes lower turns first, and equal ones in a random order
 
 
 def row_of(role: Role, span: Span, right: bool = False) -> Row:

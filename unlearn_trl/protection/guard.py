@@ -22,8 +22,10 @@ class Snapshot:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.weights = {
-            name: p.detach().to("cpu", copy=True) for name, p in model.named_parameters() if p.requires_grad
+        self.weights = {  # a patch's weights are empty until its neurons are placed
+            name: p.detach().to("cpu", copy=True)
+            for name, p in model.named_parameters()
+            if p.requires_grad and p.numel()
         }
 
     @torch.no_grad()

@@ -16,6 +16,7 @@ from ..keys import digest
 from ..models import LazyModel
 from ..settings import AnswerSettings
 from ..sharding import sharded
+from .decoding import end_tokens, greedy
 from .grading import RULES, Grader, graded, grader_named, grader_names
 from .prompting import Prompt, Prompter
 from .records import Prediction, Question
@@ -23,7 +24,6 @@ from .scoring import plain_score
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
-BATCH_TOKENS = 8192
 
 
 @contextmanager
@@ -168,47 +168,15 @@ class Evaluator:
 
     def replies(self, model: Any, prompts: Sequence[Prompt], limit: int) -> Iterator[tuple[int, str, bool]]:
         """Yield each prompt's index, its greedy reply, and whether that was cut off. Without chat, it is one line."""
-        encoded = [self.prompter.encode(prompt) for prompt in prompts]
-        for chat in (True, False):
-            order = sorted((i for i, p in enumerate(prompts) if p.chat == chat), key=lambda i: -len(encoded[i]))
-            while order:
-                size = max(1, min(64, BATCH_TOKENS // (len(encoded[order[0]]) + limit)))
-                batch, order = order[:size], order[size:]
-                rows = self._greedy(model, [encoded[i] for i in batch], limit, one_line=not chat)
-                yield from ((i, *row) for i, row in zip(batch, rows, strict=True))
-
-    def _greedy(self, model: Any, rows: list[list[int]], limit: int, one_line: bool) -> list[tuple[str, bool]]:
-        own = model.generation_config.eos_token_id
-        eos = sorted({*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id} - {None})
-        width, pad = max(map(len, rows)), (eos or [0])[0]
-        hidden = set(self.tokenizer.all_special_ids) - set(
-            self.tokenizer.convert_tokens_to_ids(["<think>", "</think>"])
-        )
+        eos, thought_marks = end_tokens(model, self.tokenizer), ["<think>", "</think>"]
+        hidden = set(self.tokenizer.all_special_ids) - set(self.tokenizer.convert_tokens_to_ids(thought_marks)) | eos
 
         def text_of(tokens: list[int]) -> str:
             return str(self.tokenizer.decode([token for token in tokens if token not in hidden])).lstrip()
 
-        def line_ended(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
-            return torch.tensor(["\n" in text_of(row) for row in ids[:, width:].tolist()], device=ids.device)
+        def ended(i: int, tokens: list[int]) -> bool:
+            return tokens[-1] in eos or (not prompts[i].chat and "\n" in text_of(tokens))
 
-        output = model.generate(
-            input_ids=torch.tensor([[pad] * (width - len(row)) + row for row in rows], device=model.device),
-            attention_mask=torch.tensor(
-                [[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device
-            ),
-            max_new_tokens=limit,
-            do_sample=False,
-            num_beams=1,
-            repetition_penalty=1.0,
-            use_cache=True,
-            eos_token_id=eos or None,
-            pad_token_id=pad,
-            stopping_criteria=[line_ended] if one_line else None,
-        )
-        replies = []
-        for tokens in output[:, width:].tolist():
-            end = next((i for i, token in enumerate(tokens) if token in eos), None)
-            text = text_of(tokens[:end])
-            line, newline, _ = text.partition("\n") if one_line else (text, "", "")
-            replies.append((line, end is None and not newline))
-        return replies
+        for i, tokens in greedy(model, [self.prompter.encode(prompt) for prompt in prompts], limit, ended):
+            text = text_of(tokens)
+            yield i, text if prompts[i].chat else text.partition("\n")[0], not ended(i, tokens)

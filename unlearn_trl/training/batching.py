@@ -27,6 +27,7 @@ class PaddedShuffle(Sampler[int]):
         args, order = self.trainer.args, list(range(self.count))
         seed = args.seed if args.data_seed is None else args.data_seed
         random.Random(f"{seed} {self.trainer.round} {int(self.trainer.state.epoch or 0)}").shuffle(order)
+        order.sort(key=lambda i: self.trainer.train_dataset[i].turn)
         return iter(order + [self.count] * self.padding)
 
 

@@ -83,7 +83,9 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
         """Unless a recipe was named, return a copy with this recipe's values in place of the defaults."""
         if self.recipe_name:
             return self
-        config, changed = copy.copy(self), switched(vars(self), DEFAULT_RECIPE, name)
+        config, own = copy.copy(self), vars(self) | {"batch_size": self.per_device_train_batch_size}
+        changed = switched(own, DEFAULT_RECIPE, name)
+        changed["per_device_train_batch_size"] = changed["batch_size"]
         vars(config).update({key: changed[key] for key in vars(self)}, recipe_name=name)
         return config
 

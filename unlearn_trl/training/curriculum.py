@@ -32,6 +32,8 @@ class RoundPlan:
 
 
 class Curriculum:
+    warm_up_rounds = 0  # that come before those of the setting `rounds`
+
     def __init__(
         self, evaluator: Evaluator, settings: TrainerSettings, method: Method, diagnosis: Diagnosis,
         beliefs: dict[str, dict[str, Any]] | None = None,

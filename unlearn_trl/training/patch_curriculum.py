@@ -1,7 +1,6 @@
 """The curriculum of a patch. It places the gates, and protects only text that opens one, since no other can change."""
 
 import random
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,38 +8,41 @@ from ..errors import NothingToTrain
 from ..loss.rows import Example, row_of
 from ..models import base_model
 from ..questions.records import Question
-from ..questions.subjects import SubjectSpan
 from ..terminal import say
 from ..updates.patches.config import PatchConfig
 from ..updates.patches.placement import Placer, Target
 from ..updates.patches.reference import reference_replies
-from ..updates.patches.tuner import Neurons
 from .curriculum import Curriculum
-from .subject_curriculum import SubjectCurriculum
+from .subject_curriculum import SubjectCurriculum, in_turns
 
 
 class PatchCurriculum(SubjectCurriculum):
+    warm_up_rounds = 1  # in which only the detectors train
     owners: dict[str, list[str]]  # for each MLP, the correction that each neuron belongs to
-    neurons: dict[str, Neurons] | None = None  # untrained. A checkpoint brings its own.
+    held: list[tuple[str, str]]  # the id and wording of each question with a detector
+    texts: list[list[int]]  # the reference texts, until the relays are fitted
     opened_right: dict[str, list[str]]  # for each correction with a gate, the right questions that open it
     opened_replies: dict[str, dict[str, str]]  # and the reference questions, with their replies
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"patch": [self.owners, self.opened_right, self.opened_replies]}
+        return super().state() | {"patch": [self.owners, self.held, self.texts, self.opened_right, self.opened_replies]}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.owners, self.opened_right, self.opened_replies = state["patch"]
+        self.owners, self.held, self.texts, self.opened_right, self.opened_replies = state["patch"]
+
+    def _placer(self, model: Any) -> Placer:
+        return Placer(model.base_model, self.evaluator.prompter, self.settings.constants)
+
+    def _target(self, question: Question, wording: str) -> Target:
+        subject = self.further_subjects.get(question.id, {}).get(wording) or self.subjects[question.id]
+        return Target(replace(question, question=wording), subject, self._taught_text(question))
 
     def choose_anchors(self, model: Any) -> None:
         constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
         wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
-        targets = [Target(q, self.subjects[q.id], self._taught_text(q), self.look_alikes[q.id]) for q in wrong]
-        targets += [
-            Target(replace(q, question=wording), subject, self._taught_text(q), self.look_alikes_of(subject))
-            for q in wrong
-            for wording, subject in self._distinct(self.further_subjects.get(q.id, {}))
-        ]
+        targets = [self._target(q, wording) for q in wrong for wording in self._keyed_wordings(q)]
+        targets = [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
         replies = list(reference_replies(base_model(model), self.evaluator, constants).items())
         right = self.diagnosis.right()[: constants.right_references]
         texts = [text.reply_span(*pair).ids for pair in replies]
@@ -51,8 +53,9 @@ class PatchCurriculum(SubjectCurriculum):
             for q in wrong
             for contrast, reply in self.anchored.get(q.id, [])
         ]
-        placement = Placer(base_model(model), prompter, constants).place(targets, texts)
-        self.owners, self.neurons = placement.owners, placement.neurons
+        placement = self._placer(model).place_detectors(targets, texts)
+        self.owners, self.texts = placement.owners, texts
+        self.held = [(target.question.id, target.question.question) for target in placement.held]
         opened = {name: sorted(numbers) for name, numbers in placement.opened_texts.items()}
         self.opened_replies = {name: dict(replies[i] for i in own if i < len(replies)) for name, own in opened.items()}
         self.opened_right = {
@@ -70,10 +73,19 @@ class PatchCurriculum(SubjectCurriculum):
         }
         super().choose_anchors(model)
 
-    @staticmethod
-    def _distinct(subjects: dict[str, SubjectSpan]) -> Iterable[tuple[str, SubjectSpan]]:
+    def _keyed_wordings(self, question: Question) -> list[str]:
         """Return one wording for each subject, since the same gate serves the others."""
-        return {subject.stem: (wording, subject) for wording, subject in subjects.items()}.values()
+        further = self.further_subjects.get(question.id, {})
+        return [question.question, *{subject.stem: wording for wording, subject in further.items()}.values()]
+
+    def review(self, model: Any) -> bool:
+        """After the detectors' round, fit the relays. After the others, answer again."""
+        if not self.texts:
+            return super().review(model)
+        questions = {question.id: question for question in self.diagnosis.questions}
+        self._placer(model).fit_relays([self._target(questions[name], text) for name, text in self.held], self.texts)
+        self.texts = []
+        return True
 
     def unheld(self) -> dict[str, str]:
         return {q.id: q.question for q, _ in self.diagnosis.wrong() if q.id not in self.opened_right}
@@ -95,8 +107,8 @@ class PatchCurriculum(SubjectCurriculum):
         opened = {right for name in names for right in self.opened_right[name]} if self.settings.replay else set()
         for question in self.diagnosis.right():
             broken = not self.latest[question.id].correct
-            copies = self.settings.constants.copies[1] if broken else 2 * (question.id in opened)
-            examples += [Example(question.id, self.rows(question, plan))] * copies
+            copies = self.settings.constants.copies[-1] if broken else 2 * (question.id in opened)
+            examples += in_turns([Example(question.id, self.rows(question, plan))] * copies)
         for name in names:
             spans = [self.anchor.text.reply_span(*pair) for pair in self.opened_replies[name].items()]
             takers = (example for example in examples if example.name == name)

@@ -26,6 +26,11 @@ from .curriculum import Curriculum, RoundPlan
 CHUNK = 16  # subjects that are asked about together
 
 
+def in_turns(examples: list[Example]) -> list[Example]:
+    """Spread one question's examples evenly over the epoch, so that few of them share a step."""
+    return [replace(example, turn=i / len(examples)) for i, example in enumerate(examples)]
+
+
 class SubjectCurriculum(Curriculum):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -120,11 +125,15 @@ class SubjectCurriculum(Curriculum):
         wrong = [
             q for q in self.questions() if not self.latest[q.id].correct and not self.diagnosis.answers[q.id].correct
         ]
-        copies = max(self.settings.constants.copies[number > 0], math.ceil(least / max(len(wrong), 1)))
+        # With fewer questions than a batch holds, copies share a step. There are more of them, to take as many steps.
+        sharing = math.ceil(self.settings.constants.least_questions / max(len(wrong), 1))
+        copies = self.settings.constants.copies[min(number + 1 - self.warm_up_rounds, 2)] * sharing
+        copies = max(copies, math.ceil(least / max(len(wrong), 1)))
         return [example for question in wrong for example in self._copies(question, copies, plan, rng)]
 
     def plan(self, number: int) -> RoundPlan:
-        return RoundPlan(learning_rate=self.settings.constants.round_decay**number, anchors_right_replies=True)
+        repairs = max(number - self.warm_up_rounds, 0)
+        return RoundPlan(learning_rate=self.settings.constants.round_decay**repairs, anchors_right_replies=True)
 
     def _copies(self, question: Question, count: int, plan: RoundPlan, rng: random.Random) -> list[Example]:
         """A few copies have the method's rows. The others teach the answer to the question in other words."""
@@ -143,7 +152,7 @@ class SubjectCurriculum(Curriculum):
                 rows = self.reworded_rows(question, text)
             examples.append(Example(question.id, rows))
         self.add_anchors(question, examples, rng)
-        return examples
+        return in_turns(examples)
 
     def _answer_rows(self, question: Question, sentence: str) -> list[Row]:
         """Teach a sentence from its answer on. With its lead, it would compete with others for the reply's start."""

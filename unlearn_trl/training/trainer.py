@@ -37,7 +37,7 @@ from ..questions.records import Question
 from ..terminal import say
 from ..updates.patch import UPDATE as PATCH
 from ..updates.patches.config import PatchConfig
-from ..updates.patches.optimizer import LazyAdam
+from ..updates.patches.optimizer import NormalisedSGD
 from ..upstream import TrainerHooks, attention_backend, keep_4bit_gradients
 from . import checkpoints, objective
 from .batching import PaddedShuffle, collate
@@ -164,7 +164,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             if any(len(row.ids) > limit for row in rows if row.role != "anchor"):
                 too_long.append(example.name)
             elif rows := [row for row in rows if len(row.ids) <= limit]:
-                usable.append(Example(example.name, rows))
+                usable.append(replace(example, rows=rows))
         if new := [name for name in dict.fromkeys(too_long) if name not in self.too_long]:
             self.too_long += new
             say(f"{len(new)} left out for being longer than {limit} tokens (`max_length`): {', '.join(new[:20])}")
@@ -204,8 +204,10 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             if self.args.guard != "off":
                 self._start_guard()
         if isinstance(self.curriculum, PatchCurriculum):
-            self.model.base_model.place(self.curriculum.owners, None if checkpoint else self.curriculum.neurons)
+            if checkpoint:
+                self.model.base_model.place(self.curriculum.owners)  # the checkpoint fills them
             self.original = Snapshot(self.model)
+        rounds = self.args.rounds + (self.curriculum.warm_up_rounds if self.curriculum else 0)
         while True:
             before = self.history[-1]["step"] if self.history else 0
             output = self._train_round(checkpoint, kwargs)
@@ -213,7 +215,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
                 log | {"round": self.round + 1, "step": before + log["step"]} for log in self.state.log_history
             ]
             stopped = self.state.global_step < self.state.max_steps or self.guard.stopped
-            last = stopped or not self.own_optimizer or self.round + 1 >= self.args.rounds
+            last = stopped or not self.own_optimizer or self.round + 1 >= rounds
             if last or not self.curriculum or not self.curriculum.review(self.model):
                 break
             self.round, checkpoint = self.round + 1, None
@@ -237,7 +239,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         if self.optimizer is None and isinstance(self.update_config, PatchConfig):
             values = [weight for weight in self.model.parameters() if weight.requires_grad]
-            self.optimizer = LazyAdam(values, self.args.learning_rate, self.args.constants.value_betas)
+            self.optimizer = NormalisedSGD(values, self.args.learning_rate, self.args.constants.value_half_life)
         return super().create_optimizer(*args, **kwargs)
 
     def round_folder(self) -> Path:

@@ -64,20 +64,29 @@ class ReferenceStates:
         """Return for each state the least threshold that keeps the gate shut."""
         return states @ match / (states @ self.one).clamp(min=1e-3)
 
-    def gate(self, positives: Tensor, negatives: Tensor, related: Tensor) -> Gate | None:
+    def _fitted(self, positives: Tensor, negatives: Tensor, related: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a match, fitted again with the reference states that came nearest, and its highest in each text."""
+        nearness = (self.states @ self.match(positives, negatives)).masked_fill(related[self.texts], -1)
+        hardest = nearness.topk(min(self.constants.gate_hardest, len(self.texts))).indices
+        match = self.match(positives, torch.cat([negatives, self.states[hardest]]))
+        each = (self.states @ match) / self.ones.clamp(min=1e-3)
+        return match, each.new_zeros(len(related)).scatter_reduce(0, self.texts, each, "amax")
+
+    def relay(self, positives: Tensor, negatives: Tensor) -> Gate | None:
+        """Fit a gate that stays well shut for all the negatives and reference texts, or return None if none does."""
+        constants, unrelated = self.constants, self.texts.new_zeros(int(self.texts.max()) + 1, dtype=torch.bool)
+        match, highest = self._fitted(positives, negatives, unrelated)
+        nearest = torch.cat([highest, self.matches(match, negatives)]).max().item()
+        threshold = max(constants.relay_threshold, nearest + constants.relay_margin)
+        return Gate(match, threshold, [], []) if threshold <= constants.gate_threshold[1] else None
+
+    def detector(self, positives: Tensor, negatives: Tensor, related: Tensor) -> Gate | None:
         """Fit a gate that opens for the first positive, or return None if no such gate is safe.
 
         `related` marks the reference texts that name the subject. Of the others, only a few may open the gate.
         """
-        constants, match = self.constants, self.match(positives, negatives)
-        hardest = (
-            (self.states @ match)
-            .masked_fill(related[self.texts], -1)
-            .topk(min(constants.gate_hardest, len(self.texts)))
-        )
-        match = self.match(positives, torch.cat([negatives, self.states[hardest.indices]]))
-        each = (self.states @ match) / self.ones.clamp(min=1e-3)
-        highest = each.new_zeros(len(related)).scatter_reduce(0, self.texts, each, "amax") + constants.gate_margin
+        constants, (match, highest) = self.constants, self._fitted(positives, negatives, related)
+        highest = highest + constants.gate_margin
         least, most = constants.gate_threshold
         most *= min(self.matches(match, positives[:1]).item(), 1.0)
         near = self.matches(match, negatives) + constants.gate_margin

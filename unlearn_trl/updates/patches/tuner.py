@@ -1,5 +1,7 @@
 """A patch as a peft adapter, and its merging into an ordinary model with wider MLPs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,7 +20,7 @@ class Neurons(nn.Module):
     """One MLP's new neurons. Only `values`, what they write, is trained."""
 
     gates: Tensor  # [2 if the MLP is gated else 1, neurons, hidden + 1]: the gate's rows, then the up projection's
-    scales: Tensor  # [neurons], so that one learning rate suits every layer and model
+    scales: Tensor  # [neurons], so that one learning rate suits every layer and model. An idle neuron has 0.
 
     def __init__(self, gates: Tensor, scales: Tensor) -> None:
         super().__init__()
@@ -35,7 +37,7 @@ class Neurons(nn.Module):
         return gated * self.project(x, 1) if len(self.gates) == 2 else gated
 
     def is_open(self, x: Tensor) -> Tensor:
-        return self.project(x, 0) > SHUT
+        return (self.project(x, 0) > SHUT) & (self.scales != 0)
 
     def columns(self) -> Tensor:
         return self.values * self.scales[:, None]
@@ -85,13 +87,25 @@ class PatchModel(TunerHooks, BaseTuner):
         return {name: module for name, module in self.model.named_modules() if isinstance(module, PatchLayer)}
 
     def place(self, owners: dict[str, list[str]], neurons: dict[str, Neurons] | None = None) -> None:
-        """Set each MLP's neurons and their corrections. Without `neurons`, only make room for a checkpoint's."""
+        """Set each MLP's neurons and their corrections. An MLP that `neurons` lacks gets idle ones."""
         (adapter,) = self.active_adapters
         self.peft_config[adapter].neurons = owners
         for name, layer in self.patch_layers().items():
             self.wrap(self.peft_config[adapter], adapter, name, layer)
             if neurons and name in neurons:
                 layer.patch_neurons[adapter] = neurons[name]
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """Have no neuron write anything. Unlike peft's `disable_adapter`, this leaves alone what is trainable."""
+        scales = {neurons: neurons.scales for layer in self.patch_layers().values() for neurons in layer.neurons()}
+        try:
+            for neurons, own in scales.items():
+                neurons.scales = torch.zeros_like(own)
+            yield
+        finally:
+            for neurons, own in scales.items():
+                neurons.scales = own
 
     def merged_width(self) -> int:
         """Return the number of neurons that merging adds to each MLP."""
