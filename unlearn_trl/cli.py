@@ -51,6 +51,8 @@ def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
             options: dict[str, Any] = {"type": parts[0] if parts else setting.type, "metavar": "X"}
             if bool in (setting.type, *parts):
                 options = {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
+            elif list[str] in parts:
+                options["nargs"] = "+"
             elif origin is Literal:
                 options = {"choices": parts}
             elif origin is list:

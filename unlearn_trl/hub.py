@@ -97,4 +97,6 @@ def _staged(folder: Path, base: str | None, card: str) -> Iterator[Path]:
 
 def upload(folder: Path, repo: str, base: str | None, card: str, token: str | None = None, **options: Any) -> Any:
     with _staged(folder, base, card) as stage:
-        return HfApi(token=token).upload_folder(repo_id=repo, folder_path=stage, **options)
+        # transformers would load an adapter that was left in the repository in place of a whole model.
+        stale = None if (stage / ALLOWED[0]).exists() else list(ALLOWED[:2])
+        return HfApi(token=token).upload_folder(repo_id=repo, folder_path=stage, delete_patterns=stale, **options)

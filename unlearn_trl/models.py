@@ -1,5 +1,6 @@
 """Loads models and tokenizers, on the device and in the number type that suit the machine."""
 
+import copy
 import gc
 import importlib.util
 import json
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import torch
@@ -110,6 +112,18 @@ def load_model(settings: ModelSettings) -> Any:
     return (with_adapter(model, settings.adapter) if settings.adapter else model).eval()
 
 
+def copied(model: Any) -> Any:
+    """Return a deep copy that runs its own weights.
+
+    A TRL trainer gives a model a `forward` that closes over that very model, which a copy would go on calling.
+    """
+    model = copy.deepcopy(model)
+    for module in model.modules():
+        if isinstance(forward := vars(module).get("forward"), MethodType) and forward.__func__.__closure__:
+            del module.forward
+    return model
+
+
 def with_adapter(model: Any, adapter: str) -> Any:
     from peft import PeftModel  # slow to import
 
@@ -117,8 +131,10 @@ def with_adapter(model: Any, adapter: str) -> Any:
 
     with loading("adapter", adapter):
         try:
-            return PeftModel.from_pretrained(model, adapter, is_trainable=True).eval()
-        except RuntimeError as error:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("error", ".*missing adapter keys")  # peft would go on with an idle adapter
+                return PeftModel.from_pretrained(model, adapter, is_trainable=True).eval()
+        except (RuntimeError, UserWarning) as error:
             raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
 
 

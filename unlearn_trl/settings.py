@@ -156,8 +156,12 @@ class FitSettings(FromRecipe):
 
 @dataclass(kw_only=True)
 class RunSettings:
-    data: str | None = option(None, "The questions: a file, or a Hub data set as NAME[:CONFIG][:SPLIT].")
+    data: str | list[str] | None = option(
+        None,
+        "The questions: files, or Hub data sets as NAME[:CONFIG][:SPLIT]. A later one's answer to a question wins.",
+    )
     output_dir: str | None = option(None, "The run folder.")
+    previous: str | None = option(None, "Last time's run folder, whose options and unchanged work are taken over.")
     eval_data: str | None = option(None, "Held-out questions.")
     eval_share: float | None = option(None, "Hold out this share of the questions at random.", least=0, most=0.9)
     more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
@@ -268,6 +272,9 @@ def check(settings: object, *kinds: Any) -> None:
             value = "yes" if value else "no"
         elif name == "guard" and value is False:
             value = "off"
+        elif name == "data" and isinstance(value, list | tuple) and value:
+            value = [str(item) if hasattr(item, "__fspath__") else item for item in value]
+            value = value[0] if len(value) == 1 else value
         elif hasattr(value, "__fspath__"):
             value = str(value)
         if not _fits(value, setting.type):

@@ -18,7 +18,7 @@ from unlearn_trl.models import with_adapter
 from unlearn_trl.questions.prompting import Span
 from unlearn_trl.recipes import RECIPES
 from unlearn_trl.run.options import resolve
-from unlearn_trl.updates.patches import reference
+from unlearn_trl.updates.patches import reference, reuse
 from unlearn_trl.updates.patches.opened import opened_corrections
 
 NAMES = ["zebuq", "quolx", "yakjz"]
@@ -52,7 +52,17 @@ def command(folder, model, *more):
     folder.mkdir(exist_ok=True)
     (folder / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in QUESTIONS))
     given = QUICK | {"model": model, "data": folder / "data.jsonl", "output_dir": folder / "out", "hints": ""}
-    return ["run", "--update", "patch", "--dtype", "float32", *(f"--{k}={v}" for k, v in given.items()), *more]
+    return [
+        "run",
+        "--update",
+        "patch",
+        "--dtype",
+        "float32",
+        "--probes",
+        "0",
+        *(f"--{k}={v}" for k, v in given.items()),
+        *more,
+    ]
 
 
 def trainer_for(folder, model, data=QUESTIONS, **settings):
@@ -123,13 +133,14 @@ def test_the_reference_text_is_kept_for_the_next_run_under_the_same_prompt(model
     )
 
 
-def test_a_resumed_patch_equals_an_unbroken_one_and_no_base_weight_moves(model, tmp_path):
+@pytest.mark.parametrize("in_round", [0, 1])
+def test_a_resumed_patch_equals_an_unbroken_one_and_no_base_weight_moves(model, tmp_path, in_round):
     class Crash(TrainerCallback):
         def on_step_end(self, args, state, control, **_):
-            if broken.round == 1 and state.global_step == 3:
+            if broken.round == in_round and state.global_step == 3:
                 raise KeyboardInterrupt
 
-    settings = {"rounds": 2, "save_steps": 2, "per_device_train_batch_size": 2}
+    settings = {"rounds": 2, "save_steps": 2, "max_steps": 5, "guard": "off"}
     whole, broken, resumed = (trainer_for(tmp_path / name, model, **settings) for name in ("whole", "broken", "broken"))
     before = weights(whole.model)
     broken.add_callback(Crash)
@@ -150,7 +161,7 @@ def test_two_processes_give_the_patch_of_one(model, run, tmp_path):
 
 def test_a_correction_that_no_safe_gate_can_hold_is_named_and_left_out(model, tmp_path):
     questions = [*QUESTIONS, {"id": "mute", "question": "???", "answer": "red"}]
-    result = rectify(model, questions, output_dir=tmp_path, update="patch", method="sft", dtype="float32", **QUICK)
+    result = rectify(model, questions, output_dir=tmp_path, update="patch", method="sft", probes=0, **QUICK)
     assert "No safe gate can hold" in result.verdict and "“???”" in result.verdict
     before, after = (r["prediction"] for r in rows(tmp_path / "predictions.jsonl") if r["id"] == "mute")
     assert before == after
@@ -205,3 +216,51 @@ def test_a_patch_trains_over_four_bits_and_merges_into_the_whole_weights(model, 
     patch = load_file(tmp_path / "out/models/sft/adapter_model.safetensors")
     assert any(weight.any() for name, weight in patch.items() if name.endswith("values"))
     assert AutoModelForCausalLM.from_pretrained(tmp_path / "out/models/sft-merged").config.intermediate_size == 64 + 64
+
+
+def test_the_next_run_reuses_replaces_and_withdraws(model, run, tmp_path, capsys):
+    same, changed, withdrawn = QUESTIONS
+    files = {"all.jsonl": [changed, same | {"id": "renamed"}], "later.jsonl": [changed | {"answer": "beige"}]}
+    for name, questions in files.items():
+        (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in questions))
+    given, before = ["run", "--previous", str(run), "--merge", "false"], sorted(run.rglob("*"))
+    assert main([*given, "--data", *(str(tmp_path / name) for name in files), "--output_dir", f"{tmp_path}/2"]) == 0
+    said, report = capsys.readouterr(), (tmp_path / "2/report.html").read_text()
+    assert "1 corrections are reused from the previous run, and 1 are trained" in said.err
+    assert f"withdrawn: “{withdrawn['question']}”" in said.out and "Since the previous run" in report
+    assert (
+        "beige" in json.loads((tmp_path / "2/run.json").read_text())["variants"]["belief"]["taught"]["quolx"]["reply"]
+    )
+    (tmp_path / "less.jsonl").write_text(json.dumps(same))  # which leaves nothing to train
+    assert main([*given, "--data", str(tmp_path / "less.jsonl"), "--output_dir", f"{tmp_path}/3"]) == 0
+    assert sorted(run.rglob("*")) == before
+
+    def logits(question, folder=None):
+        original, chat = (
+            AutoModelForCausalLM.from_pretrained(model),
+            [{"role": "user", "content": question["question"]}],
+        )
+        ids = AutoTokenizer.from_pretrained(model).apply_chat_template(chat, return_tensors="pt")["input_ids"]
+        return (with_adapter(original, str(folder / "models/belief")) if folder else original)(ids).logits
+
+    for folder in (tmp_path / "2", tmp_path / "3"):
+        torch.testing.assert_close(logits(same, folder), logits(same, run), atol=1e-4, rtol=0)
+        assert logits(withdrawn, folder).equal(logits(withdrawn)) and not logits(withdrawn, run).equal(
+            logits(withdrawn)
+        )
+    assert not any(logits(changed, tmp_path / "2").equal(logits(changed, other)) for other in (None, run))
+
+
+def test_corrections_that_open_each_others_gates_stay_or_go_together(monkeypatch):
+    opens = {"a": {"a"}, "b": {"b", "c"}, "c": {"c"}, "d": {"d", "c"}, "e": {"e"}, "new": {"e"}}
+    monkeypatch.setattr(reuse, "opened_corrections", lambda model, spans: [(opens[span], set()) for span in spans])
+    spans = {name: name for name in "abcde"}
+    assert reuse.independent(None, spans, set("acde"), []) == set("ae")
+    assert reuse.independent(None, spans, set("abcde"), ["new"]) == set("abcd")
+
+
+def test_a_previous_folder_that_cannot_serve_is_refused(run, tmp_path, capsys):
+    assert main(["run", "--previous", str(run), "--output_dir", str(run)]) == 2
+    assert main(["run", "--previous", str(tmp_path / "none"), "--output_dir", str(tmp_path / "out")]) == 2
+    said = capsys.readouterr().err
+    assert "own folder" in said and "holds no trained model" in said

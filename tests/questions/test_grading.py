@@ -1,6 +1,7 @@
 import importlib
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -86,11 +87,20 @@ def test_exact_tells_marks_and_signs_apart():
     assert exact(Question("1", "?", "काम"), "काम।") and exact(Question("1", "?", "y < 2"), "y<2")
 
 
-def saying(reply):
+def saying(reply, end="<|end|>"):
     """A model that always gives this reply, and its tokenizer."""
     model, tokenizer = tiny_lm()
-    said = torch.tensor([tokenizer.encode(reply + "<|end|>")])
-    model.generate = lambda input_ids, **_: torch.cat([input_ids, said.expand(len(input_ids), -1)], dim=1)
+    said = tokenizer.encode(reply + end)
+    opening = tokenizer.convert_tokens_to_ids("<|assistant|>")
+    model.config.model_type = "scripted"  # so that stock `generate` decodes it
+
+    def script(ids, scores):
+        written = ids.flip(1).eq(opening).int().argmax(1) - 1  # a line break follows the opening
+        return torch.nn.functional.one_hot(
+            torch.tensor(said)[written.clamp(max=len(said) - 1)], scores.shape[1]
+        ).float()
+
+    model.generate = partial(model.generate, logits_processor=[script])
     return model, tokenizer
 
 
@@ -187,9 +197,10 @@ def test_the_deployments_prompt_reaches_the_model():
     ],
 )
 def test_a_thinking_model_is_graded_on_what_follows_its_thoughts(reply, wanted):
-    model, tokenizer = tiny_lm()
-    model.generate = lambda input_ids, **_: torch.cat([input_ids, torch.tensor([tokenizer.encode(reply)])], dim=1)
-    (found,) = Evaluator(tokenizer, AnswerSettings()).answer(model, [Question("1", "Colour?", "red")])
+    model, tokenizer = saying(reply, end="")
+    (found,) = Evaluator(tokenizer, AnswerSettings(max_answer_tokens=len(tokenizer.encode(reply)))).answer(
+        model, [Question("1", "Colour?", "red")]
+    )
     assert (found.prediction, found.correct, found.cut_off) == wanted
 
 

@@ -99,9 +99,24 @@ def _comparisons(outcome: Outcome, label: str) -> Iterator[str]:
         yield f"The gain may not come from the beliefs. To tell, add --method {' '.join(lacking)}."
 
 
+def _since_previous(outcome: Outcome, label: str) -> Iterator[str]:
+    entries = outcome.record["variants"]
+    previous = next((name for name in outcome.edited if entries[name]["method"] == "previous"), None)
+    if previous is None or label == previous:
+        return
+    before = {(row["split"], row["id"]): row["correct"] for row in outcome.predictions if row["variant"] == previous}
+    rows = [r for r in outcome.predictions if r["variant"] == label and r["correct"] != before[r["split"], r["id"]]]
+    lost = [row["question"] for row in rows if not row["correct"]]
+    named = f": {_named(lost)}" * bool(lost)
+    yield f"Since the previous run, {len(rows) - len(lost)} answers turned right and {len(lost)} turned wrong{named}."
+    if withdrawn := entries[previous]["withdrawn"]:
+        yield f"No longer among the questions, and so withdrawn: {_named(withdrawn)}."
+
+
 def remarks(outcome: Outcome, label: str) -> Iterator[str]:
     """Yield what else there is to say of a variant, beside its counts."""
     variant = outcome.record["variants"][label]
+    yield from _since_previous(outcome, label)
     yield from _comparisons(outcome, label)
     if size := shortlisted(variant):
         yield f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts."

@@ -13,6 +13,7 @@ from .folder import PROBED, Folder
 from .options import run_settings
 from .outcome import Outcome
 from .overflow import finite
+from .previous import Previous
 from .report import write_report
 from .sources import splits_for
 from .splits import SOURCES
@@ -61,7 +62,10 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     """Do one stage. `run` takes only the settings that it is given, and the others start from the folder's."""
     folder, objects = Folder(given.get("output_dir")), objects or {}
     record = folder.record() if stage != "run" else {}
-    settings = run_settings(given, record)
+    inherited = {}
+    if given.get("previous") and not record:
+        inherited = {"settings": Previous(given["previous"], folder.path).settings()}
+    settings = run_settings(given, record or inherited)
     if stage == "report":
         outcome = read_outcome(folder, settings, stage)
         with folder.locked():
@@ -86,18 +90,23 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     return folder, run.settings
 
 
+def _is_named(source: Any) -> bool:
+    several = isinstance(source, list | tuple) and source
+    return all(isinstance(name, str | Path | None) for name in (source if several else [source]))
+
+
 def rectify(model: Any, questions: Any, *, output_dir: str | Path, tokenizer: Any = None, **settings: Any) -> RunResult:
     """Answer, search beliefs, train, answer again and report, as `rectify run` does.
 
     Args:
         model: A Hub id, a folder, or a loaded model, which is left unchanged.
-        questions: Anything that `load_questions` takes. So may `eval_data` and `retain_data` be.
+        questions: Anything that `load_questions` takes, as `eval_data` and `retain_data` may be, or a list of files.
         output_dir: The run folder. Work that it already holds is not done again.
         tokenizer: The model's tokenizer. By default it is loaded by the model's name.
         **settings: The other options of `rectify run`.
     """
     given = {"model": model, "data": questions, "output_dir": output_dir, **settings}
-    objects = {n: given.pop(n) for n in ("model", *SOURCES) if not isinstance(given.get(n), str | Path | None)}
+    objects = {n: given.pop(n) for n in ("model", *SOURCES) if not _is_named(given.get(n))}
     folder, resolved = perform("run", given, objects | {"tokenizer": tokenizer})
     outcome = read_outcome(folder, resolved, "run")
     verdict = decide(outcome)

@@ -1,6 +1,5 @@
 """One question: the model's answer, and the beliefs behind it and behind the right one."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from ..beliefs.search import BeliefFinder, belief_room
 from ..errors import RectifyError
-from ..models import load_model, load_tokenizer, with_adapter
+from ..models import copied, load_model, load_tokenizer, with_adapter
 from ..questions.evaluator import Evaluator
 from ..questions.records import Prediction, Question
 from ..settings import ExplainSettings, build
@@ -76,6 +75,6 @@ def explain(
     asked = Question("1", question, answer or "", choices=list(choices))
     explanation = _explain(loaded, evaluator, finder, asked, bool(answer))
     if settings.adapter:
-        adapted = with_adapter(loaded if named else copy.deepcopy(loaded), settings.adapter)
+        adapted = with_adapter(loaded if named else copied(loaded), settings.adapter)
         explanation.after = _explain(adapted, evaluator, finder, asked, bool(answer))
     return explanation

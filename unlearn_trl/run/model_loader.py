@@ -1,11 +1,10 @@
 """Loads a run's untouched model and its variants, each with the key under which its results are stored."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
 from ..keys import digest, key_values
-from ..models import LazyModel, as_peft_model, identity, is_adapter, load_model, loading, with_adapter
+from ..models import LazyModel, as_peft_model, copied, identity, is_adapter, load_model, loading, with_adapter
 from ..questions.evaluator import Evaluator
 from ..questions.grading import grader_names
 from ..settings import AnswerSettings, Settings
@@ -31,7 +30,7 @@ class ModelLoader:
         """Return a new copy of the model. `adapter` takes the place of any that it has."""
         if self.given is None:
             return load_model(replace(self.settings, adapter=adapter, **changes))
-        model = as_peft_model(copy.deepcopy(self.given).eval())
+        model = as_peft_model(copied(self.given).eval())
         if adapter:
             model = with_adapter(model.unload() if hasattr(model, "unload") else model, adapter)
         return model

@@ -38,9 +38,9 @@ class Outcome:
 
     @property
     def judged(self) -> list[str]:
-        """Return the variants among which the verdict chooses. A control corrects nothing, so it is never one."""
+        """Return the variants among which the verdict chooses. A control and the previous model only compare."""
         labels = [label for label in self.edited if self.about is None or label in self.about]
-        return [label for label in labels if self.record["variants"][label]["method"] != "control"]
+        return [label for label in labels if self.record["variants"][label]["method"] not in ("control", "previous")]
 
     @property
     def splits(self) -> list[str]:

@@ -20,7 +20,8 @@ DATA |= {setting.name for setting in fields(ReadSettings)}
 
 
 def _files(settings: Settings) -> list[Path]:
-    names = [*(getattr(settings, name) for name in SOURCES), *(i.partition("=")[2] for i in settings.more_eval_data)]
+    names = [*(settings.data if isinstance(settings.data, list) else [settings.data]), settings.eval_data]
+    names += [settings.retain_data, *(item.partition("=")[2] for item in settings.more_eval_data)]
     paths = [Path(name) for name in names if name]
     saved = [part for path in paths if path.is_dir() for part in sorted(path.rglob("*.arrow"))]  # by `save_to_disk`
     return [path for path in paths if path.is_file()] + saved
@@ -68,5 +69,7 @@ def protect(folder: Folder, settings: Settings) -> None:
                 aside.parent.mkdir(exist_ok=True)
                 shutil.copy2(path, aside)
             vars(settings).update({name: str(aside) for name in SOURCES if getattr(settings, name) == str(path)})
+            if isinstance(settings.data, list):
+                settings.data = [str(aside) if name == str(path) else name for name in settings.data]
             settings.more_eval_data = [item.replace(f"={path}", f"={aside}") for item in settings.more_eval_data]
             say(f"The run writes its own {path.name}, so yours is set aside as {aside}.")

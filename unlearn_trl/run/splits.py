@@ -3,6 +3,8 @@
 import random
 import re
 from dataclasses import replace
+from functools import reduce
+from itertools import count
 from typing import Any
 
 from ..errors import RectifyError
@@ -28,7 +30,11 @@ def read_splits(settings: Settings, given: dict[str, Any], stored: Splits | None
         return read_questions(source, settings, hub_split, limit).usable(settings.skip_bad_rows)
 
     if sources["data"] is not None:
-        splits = {"train": read(sources["data"], "train", settings.max_questions)} | splits
+        several = "data" not in given and isinstance(settings.data, list)
+        parts = [
+            read(name, "train", settings.max_questions) for name in (sources["data"] if several else [sources["data"]])
+        ]
+        splits = {"train": reduce(overlaid, parts)[: settings.max_questions]} | splits
     if sources["retain_data"] is not None:
         splits["retain"] = read(sources["retain_data"], "train", None)
     held_out = {} if sources["eval_data"] is None else {"eval": sources["eval_data"]}
@@ -46,6 +52,20 @@ def read_splits(settings: Settings, given: dict[str, Any], stored: Splits | None
     if settings.eval_share is not None:
         hold_out(splits, splits["train"], settings.eval_share, settings.seed)
     return splits
+
+
+def overlaid(earlier: list[Question], later: list[Question]) -> list[Question]:
+    """Return both sources' questions. Where both ask the same, only the later one's row stays."""
+    asked = set(map(sameness, later))
+    questions = [question for question in earlier if sameness(question) not in asked]
+    if replaced := len(earlier) - len(questions):
+        say(f"{replaced} questions are replaced by a later file's rows.")
+    taken = {question.id for question in questions}
+    for question in later:
+        free = next(name for n in count(1) if (name := question.id + f"-{n}" * (n > 1)) not in taken)
+        taken.add(free)
+        questions.append(replace(question, id=free))
+    return questions
 
 
 def hold_out(splits: Splits, candidates: list[Question], share: float, seed: int) -> None:

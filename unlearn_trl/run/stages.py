@@ -20,7 +20,7 @@ from ..errors import RectifyError
 from ..keys import digest, key_values
 from ..methods import Method, method_named
 from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, load_tokenizer
-from ..questions.diagnosis import diagnose
+from ..questions.diagnosis import Diagnosis, diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
@@ -33,6 +33,7 @@ from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
 from .outcome import shortened
 from .overflow import not_numbers
+from .previous import LABEL, Previous
 from .splits import HELD_OUT_RIGHT, Splits, hold_out, paraphrased
 from .variants import Variants
 
@@ -48,6 +49,7 @@ class Run:
         self.settings = settings = replace(settings, dtype=dtype)  # type: ignore[arg-type]
         self.folder, self.splits = Folder(settings.output_dir), splits
         self.folder.record()
+        self.previous = Previous(settings.previous, settings.output_dir) if settings.previous else None
         tokenizer = tokenizer or load_tokenizer(settings.model or model.name_or_path)
         self.evaluator = Evaluator(tokenizer, settings, belief_room(settings))
         self.finder = BeliefFinder(self.evaluator.prompter, settings)
@@ -104,6 +106,8 @@ class Run:
                 entry.setdefault("model", self.record["fingerprints"]["model"])
             if is_main():
                 provenance.complete(self.folder, self.record)
+                if self.previous:
+                    self.previous.lend_finished_work(self.folder)
             self.variants.save_record()
             sources.protect(self.folder, self.settings)
             self._answer()
@@ -143,7 +147,9 @@ class Run:
         wrong = {question.id: (question, reply) for question, reply in self.diagnosis.wrong()}
         searches = case_keys(self.finder, self.vanilla, list(wrong.values()))
         review.check_unedited(self.folder, searches, {name: stated(*pair) for name, pair in wrong.items()})
-        rows = find_beliefs(self.finder, self.vanilla, [wrong[name] for name in review.lacking(self.folder, searches)])
+        lacking, earlier = review.lacking(self.folder, searches), self.previous.beliefs() if self.previous else {}
+        rows = {name: earlier[searches[name]] | stated(*wrong[name]) for name in lacking if searches[name] in earlier}
+        rows |= find_beliefs(self.finder, self.vanilla, [wrong[name] for name in lacking if name not in rows])
         if is_main():
             review.offer(self.folder, searches, list(rows.values()))
         processes().wait_for_everyone()
@@ -190,6 +196,7 @@ class Run:
             variants.add(label, variants.entries[same] | entry, copy)
             return
         from ..training.correction import correct  # trl is slow to import
+        from ..training.revision import EarlierPatch, revise
 
         if self.starting_adapter:
             say(
@@ -197,12 +204,32 @@ class Run:
             )
         self.vanilla.release()
         scratch = self.folder.cache / f"training-{key}"
-        made = correct(self.vanilla.load(), self.evaluator, self.diagnosis, method, beliefs, settings, label, scratch)
+
+        def train(diagnosis: Diagnosis) -> Any:
+            return correct(self.vanilla.load(), self.evaluator, diagnosis, method, beliefs, settings, label, scratch)
+
+        if self.previous and (summary := self._revisable(self.previous, label, entry["method"], used)):
+            model = self.loader.saved(label, self.previous.path(label))
+            patch = EarlierPatch(model, self.previous.questions("train", "retain"), summary)
+            made = revise(patch, self.vanilla, self.evaluator, self.diagnosis, train)
+        else:
+            made = train(self.diagnosis)
         if is_main():
             provenance.write(self.folder, key, self.diagnosis.questions + self.diagnosis.retained, beliefs, reviewed)
         variants.add(label, entry | self._origin(key) | {"settings": used} | made.summary, made.save)
         if is_main():
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def _revisable(self, previous: Previous, label: str, method: str, used: dict[str, Any]) -> dict[str, Any] | None:
+        """Return the entry of the previous run's patch, if it differs from the one wanted only in its questions."""
+        entry, keys = previous.variants.get(label, {}), previous.record["fingerprints"]["data"]
+        if "neurons" not in entry:
+            return None
+        same_model = entry["basis"] == digest(self.vanilla.key, keys["train"], keys.get("retain"))
+        if same_model and digest(entry["method"], entry["settings"]) == digest(method, used):
+            return entry
+        say("The previous patch had another model, prompt or settings, so every correction is trained anew.")
+        return None
 
     def _origin(self, key: str) -> dict[str, Any]:
         return {"key": key, "basis": self.basis, "model": self.loader.fingerprint}
@@ -222,6 +249,14 @@ class Run:
         for path, key in zip(self.settings.candidate, self.candidate_keys, strict=True):
             name = re.sub(r"[^\w.-]", "-", Path(path).name)
             variants.add_candidate(name, path, {"method": "candidate", **self._origin(key)})
+        if previous := self.previous:
+            label = previous.counterpart(list(self.settings.labels))
+            entry = {"method": LABEL, **self._origin(identity(path := previous.path(label)))}
+            entry |= {
+                "model": previous.variants[label].get("model", previous.record["fingerprints"]["model"]),
+                "withdrawn": previous.withdrawn(self.splits["train"] + self.splits["eval"]),
+            }
+            variants.add_candidate(LABEL, path, entry)
         variants.save_record()
         for unknown in variants.unrecorded():
             say(f"{unknown} is not one of the run's variants. To evaluate it, name it with --candidate.")

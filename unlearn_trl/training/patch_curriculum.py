@@ -47,7 +47,9 @@ class PatchCurriculum(SubjectCurriculum):
         right = self.diagnosis.right()[: constants.right_references]
         texts = [text.reply_span(*pair).ids for pair in replies]
         texts += [prompter.answer(q, self.diagnosis.answers[q.id].prediction).ids for q in right]
-        texts += [prompter.encode(prompter.before_answer(q)) for q in wrong] + [s.ids for s in text.passages("anchor")]
+        untrained = [q for q in self.diagnosis.retained if not self.diagnosis.answers[q.id].correct]
+        texts += [prompter.encode(prompter.before_answer(q)) for q in wrong + untrained]
+        texts += [span.ids for span in text.passages("anchor")]
         texts += [
             prompter.answer(replace(q, question=contrast), reply).ids
             for q in wrong

@@ -22,11 +22,11 @@ class Neurons(nn.Module):
     gates: Tensor  # [2 if the MLP is gated else 1, neurons, hidden + 1]: the gate's rows, then the up projection's
     scales: Tensor  # [neurons], so that one learning rate suits every layer and model. An idle neuron has 0.
 
-    def __init__(self, gates: Tensor, scales: Tensor) -> None:
+    def __init__(self, gates: Tensor, scales: Tensor, values: Tensor | None = None) -> None:
         super().__init__()
         self.register_buffer("gates", gates)
         self.register_buffer("scales", scales)
-        self.values = nn.Parameter(gates.new_zeros(len(scales), gates.shape[-1] - 1))
+        self.values = nn.Parameter(gates.new_zeros(len(scales), gates.shape[-1] - 1) if values is None else values)
 
     def project(self, x: Tensor, part: int) -> Tensor:
         rows = self.gates[part].to(x.dtype)
