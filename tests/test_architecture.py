@@ -14,7 +14,10 @@ from unlearn_trl import methods, updates
 from unlearn_trl.cli import main, parser
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["questions", "loss", "beliefs", "methods", "protection", "updates", "training", "analysis", "run", "study"]
+LAYERS = [
+    "questions", "writing", "loss", "beliefs", "methods", "protection", "updates", "training", "analysis", "run",
+    "study",
+]  # fmt: skip
 
 
 def imports(path):

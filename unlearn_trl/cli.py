@@ -17,7 +17,7 @@ from .errors import RectifyError, suggestion
 from .methods import built_in_methods
 from .read_settings import CheckSettings
 from .run.overflow import finite
-from .settings import AffectedSettings, ExplainSettings, PushSettings, Settings, StudySettings, build
+from .settings import AffectedSettings, ExplainSettings, PushSettings, Settings, SheetSettings, StudySettings, build
 from .updates import built_in_updates
 
 COMMANDS: dict[str, tuple[Any, str]] = {
@@ -31,6 +31,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "push": (PushSettings, "upload a variant to the Hub"),
     "explain": (ExplainSettings, "show the model's answer to one question, and the beliefs behind it"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
+    "sheet": (SheetSettings, "make a file of corrections to review, from a FAQ or from logs with thumbs-down"),
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
@@ -81,6 +82,8 @@ def parser() -> Parser:
         )
         if name == "check":
             command.add_argument("file", help="a file, or a Hub data set")
+        if name == "sheet":
+            command.add_argument("file", help="a FAQ in Markdown or text, or logs")
         if name == "study":
             command.add_argument("file", help="the study, as YAML")
         else:
@@ -124,6 +127,8 @@ def _stage(command: str, given: dict[str, Any]) -> int:
     if command == "mine" or (command == "run" and "belief" in settings.method):
         show_beliefs(list(read_beliefs(folder).values()))
     if command == "mine":
+        if settings.writer:
+            show(f"The writer's drafts are in {folder.path / 'drafts.jsonl'}. Your edits there are kept.")
         show(
             f"Strike or rewrite beliefs in {folder.path / 'beliefs.jsonl'}. "
             f"Next: rectify train --output_dir {folder.path}"
@@ -163,6 +168,13 @@ def _dispatch(command: str, given: dict[str, Any]) -> int:
         return check(given)
     if command == "study":
         return _study(given)
+    if command == "sheet":
+        from .display import show
+        from .writing.sheet import make_sheet
+
+        count = make_sheet(given.pop("file"), build(SheetSettings, given))
+        show(f"{count} rows are in {given['output']}. Read them and fill in what is empty, then give it as --data.")
+        return 0
     if command == "affected":
         from .display import show_affected
         from .run.affected import affected

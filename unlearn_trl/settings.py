@@ -162,6 +162,9 @@ class RunSettings:
     )
     output_dir: str | None = option(None, "The run folder.")
     previous: str | None = option(None, "Last time's run folder, whose options and unchanged work are taken over.")
+    writer: str | None = option(
+        None, "A model or an OpenAI-compatible URL that drafts replies, rewordings and contrasts."
+    )
     eval_data: str | None = option(None, "Held-out questions.")
     eval_share: float | None = option(None, "Hold out this share of the questions at random.", least=0, most=0.9)
     more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
@@ -211,6 +214,14 @@ class AffectedSettings(ReadSettings):
     variant: str | None = option(None, "The patch, if the run has several.")
     model: str | None = option(None, "The base model, if the run was given a loaded one or it has moved.")
     json: bool = option(False, "Print one prompt a line, as JSON.")
+
+
+@dataclass(kw_only=True)
+class SheetSettings(ReadSettings):
+    output: str | None = option(None, "The new file, ending in .xlsx or .jsonl.")
+    writer: str | None = option(
+        None, "A model or an OpenAI-compatible URL that drafts questions for passages that have none."
+    )
 
 
 @dataclass(kw_only=True)

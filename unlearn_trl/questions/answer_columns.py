@@ -159,6 +159,12 @@ class AnswerColumns:
         remedy = f" (or, if {reply.name!r} is right in every row, name it with --answer_column)" if presumed else ""
         raise BadRow(f"its reply {problem} in {_listed(self.grades)}: give the right one as `correct_answer`{remedy}")
 
+    def rejected(self, row: int) -> str | None:
+        """Return the row's reply, if its grades reject it."""
+        if self.replies and feedback.approved(self.grades, row) is False:
+            return next(iter(self._texts(holder(self.replies, row), row)), "")
+        return None
+
     def _texts(self, column: Column, row: int) -> list[str]:
         value = column.at(row)
         if isinstance(value, str) and column in self.lists and (written := as_literal(value)) is not None:

@@ -43,6 +43,8 @@ def read_row(roles: Roles, row: int, separator: str) -> Draft:
         setattr(question, role, [text for column in roles.of[role] for text in prompts(column.at(row), separator)])
     if row in holder(roles.of["prediction"], row).cells:
         _add_log(question, as_text(cell["prediction"]), as_text(cell["correct"]))
+    if not roles.needs_answers and (rejected := roles.answers.rejected(row)) is not None:
+        question.prediction, question.correct = rejected, False
     draft = _with_choices(question, cell["choices"], roles, row, separator)
     if not question.choices and (result := final_answer(answer)):
         question.answer, question.evidence = result, question.evidence or [working(answer)]

@@ -66,7 +66,7 @@ def sameness(question: Question) -> str:
 def read_questions(
     source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None, answers: bool = True
 ) -> Intake:
-    """Read a source. Without `answers`, a row needs none."""
+    """Read a source. Without `answers`, a row needs none, and a rejected reply becomes its `prediction`."""
     intake = Intake(str(source) if isinstance(source, str | Path) else "The data")
     try:
         drafts = _drafts(source, settings, split, intake, answers)

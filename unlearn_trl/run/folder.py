@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import RectifyError
+from ..questions.records import Question, from_row
 
 FORMAT_VERSION = 1
 EARLIER = "earlier"  # where what was replaced is set aside
@@ -67,6 +68,12 @@ class Folder:
     def rows(self, name: str) -> list[dict[str, Any]]:
         with (self.path / name).open("rb") as file:
             return [json.loads(line) for line in file]
+
+    def splits(self) -> dict[str, list[Question]]:
+        found: dict[str, list[Question]] = {}
+        for row in self.rows("questions.jsonl"):
+            found.setdefault(row["split"], []).append(from_row(Question, row))
+        return found
 
     def write_text(self, name: str, pieces: Iterable[str]) -> None:
         path = self.path / name

@@ -50,7 +50,7 @@ def run_settings(given: dict[str, Any], record: dict[str, Any]) -> Settings:
     if "method" in given:
         stored.pop("label", None)
     settings = resolve(given, stored)
-    for name in ("model", "adapter", "candidate", "facts", "previous", *SOURCES):
+    for name in ("model", "adapter", "candidate", "facts", "previous", "writer", *SOURCES):
         setattr(settings, name, _absolute(getattr(settings, name)))
     named = [item.partition("=") for item in settings.more_eval_data]
     settings.more_eval_data = [name + sign + _absolute(source) for name, sign, source in named]

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..errors import RectifyError
 from ..questions.loading import sameness
-from ..questions.records import Question, from_row
-from . import review
+from ..questions.records import Question
+from . import drafts, review
 from .folder import Folder
 
 LABEL = "previous"  # of its model among this run's variants, and that variant's method
@@ -28,8 +28,10 @@ class Previous:
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in self.record["settings"].items() if name not in OWN_SETTINGS}
 
-    def questions(self, *splits: str) -> list[Question]:
-        return [from_row(Question, row) for row in self.folder.rows("questions.jsonl") if row["split"] in splits]
+    def trained_questions(self) -> list[Question]:
+        """Return its training questions, with their drafts."""
+        splits = self.folder.splits()
+        return drafts.applied(self.folder, splits) if self.record["settings"].get("writer") else splits["train"]
 
     def path(self, label: str) -> str:
         return str(self.folder.path.resolve() / "models" / label)
@@ -40,7 +42,7 @@ class Previous:
 
     def withdrawn(self, questions: list[Question]) -> list[str]:
         asked = set(map(sameness, questions))
-        return [question.question for question in self.questions("train") if sameness(question) not in asked]
+        return [question.question for question in self.folder.splits()["train"] if sameness(question) not in asked]
 
     def beliefs(self) -> dict[str, dict[str, Any]]:
         """Return its rows of beliefs, with the user's edits, by the key of their search."""

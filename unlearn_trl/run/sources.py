@@ -2,12 +2,10 @@
 
 import hashlib
 import shutil
-from collections import defaultdict
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..questions.records import Question, from_row
 from ..read_settings import ReadSettings
 from ..settings import Settings
 from ..terminal import is_main, say
@@ -48,13 +46,11 @@ def splits_for(
     """Return the folder's questions, unless a source or the way to read it has changed."""
     if "fingerprints" not in record:
         return read_splits(settings, objects)
-    stored: Splits = defaultdict(list, {name: [] for name in record["fingerprints"]["data"]})
-    for row in folder.rows("questions.jsonl"):
-        stored[row["split"]].append(from_row(Question, row))
+    stored: Splits = {name: [] for name in record["fingerprints"]["data"]} | folder.splits()
     if changed := _changed(folder, record, settings):
         say(f"{', '.join(changed)} changed since the last stage, so the questions are read again.")
     elif not DATA & set(given):
-        return dict(stored)
+        return stored
     # Questions that were passed from Python are nowhere but in the folder.
     unnamed = {split: name for split, name in (("train", "data"), ("retain", "retain_data")) if stored.get(split)}
     return read_splits(settings, objects, {s: stored[s] for s, name in unnamed.items() if not getattr(settings, name)})
@@ -63,7 +59,12 @@ def splits_for(
 def protect(folder: Folder, settings: Settings) -> None:
     """Copy aside a source that is one of the files that a run writes, and name the copy in the settings."""
     for path in dict.fromkeys(_files(settings)):
-        if path.parent == folder.path.resolve() and path.name in ("questions.jsonl", "beliefs.jsonl", *DERIVED):
+        if path.parent == folder.path.resolve() and path.name in (
+            "questions.jsonl",
+            "beliefs.jsonl",
+            "drafts.jsonl",
+            *DERIVED,
+        ):
             aside = folder.place_aside(path.stem, path.suffix)
             if is_main():
                 aside.parent.mkdir(exist_ok=True)

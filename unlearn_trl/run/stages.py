@@ -23,11 +23,12 @@ from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, l
 from ..questions.diagnosis import Diagnosis, diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
+from ..questions.records import Question
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
 from ..sharding import processes
 from ..terminal import is_main, say
 from ..updates import update_for
-from . import provenance, review, sources
+from . import drafts, provenance, review, sources
 from .evaluation import Evaluation
 from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
@@ -39,6 +40,10 @@ from .variants import Variants
 
 LIBRARIES = ("belief-rectify", "torch", "transformers", "trl", "peft")
 SHAPE_TRAINING = (UnlearningSettings, FitSettings, Constants)
+
+
+def _key(questions: list[Question]) -> str:
+    return digest([(question.id, question.training_key) for question in questions])
 
 
 class Run:
@@ -125,7 +130,9 @@ class Run:
         everything = [question for split in splits.values() for question in split]
         self.evaluator.answers(self.vanilla, everything, label, original=True)  # in one pass, and stored
         self.diagnosis = diagnose(self.evaluator, self.vanilla, splits["train"], splits.get("retain", []))
-        keys = {name: digest([(q.id, q.training_key) for q in questions]) for name, questions in splits.items()}
+        self.taught = splits | {"train": self._drafted()} if self.settings.writer else splits
+        self.diagnosis.questions = self.taught["train"]
+        keys = {name: _key(questions) for name, questions in self.taught.items()}
         self.basis = digest(self.vanilla.key, keys["train"], keys.get("retain"))  # what a new variant is made from
         fingerprints = {"model": self.loader.fingerprint, "data": keys, "basis": self.basis}
         if is_main():
@@ -142,6 +149,15 @@ class Run:
             "files": sources.file_digests(self.settings),
         }
         self.variants.save_record()
+
+    def _drafted(self) -> list[Question]:
+        if is_main():
+            wrong = [q for q in self.splits["train"] if not self.diagnosis.answers[q.id].correct]
+            drafts.complete(
+                self.folder, str(self.settings.writer), wrong, self.previous.folder if self.previous else None
+            )
+        processes().wait_for_everyone()
+        return drafts.applied(self.folder, self.splits)
 
     def mine(self) -> None:
         wrong = {question.id: (question, reply) for question, reply in self.diagnosis.wrong()}
@@ -210,7 +226,9 @@ class Run:
 
         if self.previous and (summary := self._revisable(self.previous, label, entry["method"], used)):
             model = self.loader.saved(label, self.previous.path(label))
-            patch = EarlierPatch(model, self.previous.questions("train", "retain"), summary)
+            patch = EarlierPatch(
+                model, self.previous.trained_questions() + self.previous.folder.splits().get("retain", []), summary
+            )
             made = revise(patch, self.vanilla, self.evaluator, self.diagnosis, train)
         else:
             made = train(self.diagnosis)
@@ -225,10 +243,10 @@ class Run:
         entry, keys = previous.variants.get(label, {}), previous.record["fingerprints"]["data"]
         if "neurons" not in entry:
             return None
-        same_model = entry["basis"] == digest(self.vanilla.key, keys["train"], keys.get("retain"))
+        same_model = entry["basis"] == digest(self.vanilla.key, _key(previous.trained_questions()), keys.get("retain"))
         if same_model and digest(entry["method"], entry["settings"]) == digest(method, used):
             return entry
-        say("The previous patch had another model, prompt or settings, so every correction is trained anew.")
+        say("The previous patch had another model, prompt, settings or drafts, so every correction is trained anew.")
         return None
 
     def _origin(self, key: str) -> dict[str, Any]:
@@ -256,6 +274,8 @@ class Run:
                 "model": previous.variants[label].get("model", previous.record["fingerprints"]["model"]),
                 "withdrawn": previous.withdrawn(self.splits["train"] + self.splits["eval"]),
             }
+            for older in [name for name, variant in variants.entries.items() if variant["method"] == LABEL]:
+                del variants.entries[older]
             variants.add_candidate(LABEL, path, entry)
         variants.save_record()
         for unknown in variants.unrecorded():
@@ -270,8 +290,8 @@ class Run:
                 yield self.loader.saved(label, path)
 
     def evaluate(self) -> None:
-        taught = [q for q in self.splits["train"] if not self.diagnosis.answers[q.id].correct] or self.splits["train"]
-        evaluation = Evaluation(self.evaluator, self.settings, self.vanilla, self.splits, taught)
+        wrong = [q for q in self.taught["train"] if not self.diagnosis.answers[q.id].correct] or self.taught["train"]
+        evaluation = Evaluation(self.evaluator, self.settings, self.vanilla, self.taught, wrong)
         for model in self._models_to_evaluate():
             try:
                 evaluation.add(model)

@@ -29,9 +29,9 @@ class EarlierPatch:
 def _still_valid(earlier: EarlierPatch, evaluator: Evaluator, diagnosis: Diagnosis) -> dict[str, str]:
     """Map the earlier id of each correction that can be kept to its id now."""
     prompter, taught, answers = evaluator.prompter, earlier.summary["taught"], diagnosis.answers
-    wrong = {question.training_key: question.id for question, _ in diagnosis.wrong()}
+    now = {question.training_key: question.id for question in diagnosis.questions}
     held, seen = [q for q in earlier.questions if q.id in taught], {q.training_key for q in earlier.questions}
-    ids = {q.id: wrong.pop(q.training_key) for q in held if q.training_key in wrong}
+    ids = {q.id: now.pop(q.training_key) for q in held if q.training_key in now}
     spans = {q.id: prompter.answer(q, taught[q.id]["reply"]) for q in held}
     new = [
         prompter.answer(replace(q, question=text), q.target_reply or answers[q.id].prediction)
@@ -40,7 +40,12 @@ def _still_valid(earlier: EarlierPatch, evaluator: Evaluator, diagnosis: Diagnos
         for text in (q.question, *q.rewordings)
     ]
     kept = independent(earlier.model.model, spans, set(ids), new)
-    return {old: now for old, now in ids.items() if old in kept}
+    return {old: name for old, name in ids.items() if old in kept}
+
+
+def _to_teach(question: Question, diagnosis: Diagnosis) -> bool:
+    given = diagnosis.answers[question.id]
+    return not given.correct or (not question.choices and question.target_reply not in (None, given.prediction))
 
 
 def revise(
@@ -51,7 +56,7 @@ def revise(
     ids = _still_valid(earlier, evaluator, diagnosis)
     reused, kept = Reused.of(earlier.model.model, ids), set(ids.values())
     earlier.model.release()
-    left = {question.id: question.question for question, _ in diagnosis.wrong() if question.id not in kept}
+    left = {q.id: q.question for q in diagnosis.questions if q.id not in kept and _to_teach(q, diagnosis)}
     say(f"{len(kept)} corrections are reused from the previous run, and {len(left)} are trained.")
     # As retained questions, the kept ones are not trained, and the new gates are fitted to stay shut on them.
     questions, made = diagnosis.questions, None

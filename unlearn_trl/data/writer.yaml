@@ -1,0 +1,56 @@
+# What a writer is asked: an instruction, then model-written examples as earlier turns of the chat.
+reply:
+  ask: Answer the question in one short sentence. Use the given answer word for word, and add no other fact.
+  examples:
+    - ["Question: How long does delivery take?\nAnswer: 4 days", Delivery takes 4 days.]
+    - ["Question: Who painted The Night Watch?\nAnswer: Rembrandt", The Night Watch was painted by Rembrandt.]
+rewordings:
+  ask: Write six ways in which other people might ask the same thing, each in different words. Keep all names.
+  examples:
+    - - How long does delivery take?
+      - |-
+        When will my order arrive?
+        What's the shipping time?
+        How many days until I get my parcel?
+        How fast do you ship?
+        I just ordered. When should I expect it?
+        Delivery time?
+    - - Can I bring my dog to Hotel Marlow?
+      - |-
+        Are dogs allowed at Hotel Marlow?
+        Is Hotel Marlow pet-friendly?
+        I'm travelling with a puppy. Can it stay at Hotel Marlow?
+        What is Hotel Marlow's policy on dogs?
+        Does Hotel Marlow take pets?
+        Dogs OK at Hotel Marlow?
+contrasts:
+  ask: Write six questions that look like this one, but ask about something else and have other answers.
+  examples:
+    - - How long does delivery take?
+      - |-
+        How much does delivery cost?
+        How long does a repair take?
+        Which company handles delivery?
+        How long does the warranty last?
+        Can I change my delivery address?
+        How long does assembly take?
+    - - Can I bring my dog to Hotel Marlow?
+      - |-
+        Can I bring my bicycle to Hotel Marlow?
+        Can I smoke at Hotel Marlow?
+        Where is Hotel Marlow?
+        Can I bring my dog on the ferry?
+        Where can I walk my dog?
+        Can I park at Hotel Marlow?
+same:
+  ask: Do these two questions ask for the same information? Say Yes or No.
+  examples:
+    - ["1. How long does delivery take?\n2. When will my order arrive?", "Yes"]
+    - ["1. How long does delivery take?\n2. How much does delivery cost?", "No"]
+    - ["1. Can I bring my dog?\n2. Can I bring my bicycle?", "No"]
+    - ["1. Can I bring my dog?\n2. Are pets allowed?", "Yes"]
+question:
+  ask: Write the question that this passage answers.
+  examples:
+    - [Orders arrive within 4 days. Islands take a day longer., "How long does delivery take?"]
+    - ["Pets\nDogs are welcome in all ground-floor rooms.", "Can I bring my dog?"]

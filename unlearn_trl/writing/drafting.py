@@ -1,0 +1,67 @@
+"""Drafts a correction's reply, rewordings and contrasts, and has the writer check them."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+from ..questions.records import Question
+from ..questions.words import holds_answer, words
+from .writers import Chat, Writer
+
+LIST_TOKENS, LINE_TOKENS, MOST_LINES = 96, 48, 6
+SENTENCE_WORDS = 4  # from which an answer that ends like a sentence is its own reply
+SOURCE = "model-written"
+
+
+@cache
+def _tasks() -> dict[str, Any]:
+    return dict(yaml.safe_load(files("unlearn_trl").joinpath("data", "writer.yaml").read_text(encoding="utf-8")))
+
+
+def chat(task: str, text: str) -> Chat:
+    turns = [turn for example in _tasks()[task]["examples"] for turn in example] + [text]
+    turns[0] = f"{_tasks()[task]['ask']}\n\n{turns[0]}"
+    return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
+
+
+def lines(reply: str) -> list[str]:
+    """Return the reply's finished lines, without bullets or numbers."""
+    found = (re.sub(r"^([-*•]|\d+[.)])\s+", "", line.strip()) for line in reply.splitlines())
+    return [line for line in dict.fromkeys(found) if line.endswith(tuple(".?!。？！؟"))]
+
+
+def _replies(writer: Writer, questions: list[Question]) -> dict[str, str]:
+    """Return the replies by id. One that lacks its answer is dropped."""
+    wanted = [q for q in questions if not q.target_reply and not q.choices]
+    found = {q.id: q.answer for q in wanted if lines(q.answer) and len(words(q.answer)) >= SENTENCE_WORDS}
+    short = [question for question in wanted if question.id not in found]
+    chats = [chat("reply", f"Question: {q.question}\nAnswer: {q.answer}") for q in short]
+    for question, reply in zip(short, writer(chats, LINE_TOKENS), strict=True):
+        if (written := lines(reply)) and holds_answer(question, written[0]):
+            found[question.id] = written[0]
+    return found
+
+
+def draft(writer: Writer, questions: list[Question]) -> list[dict[str, Any]]:
+    """Return a row of `drafts.jsonl` for each question. What the user gave is not drafted."""
+    replies = _replies(writer, questions)
+    rows: dict[str, dict[str, Any]] = {
+        q.id: {"question": q.question, "answer": q.answer, "target_reply": replies.get(q.id)}
+        | {"rewordings": [], "contrasts": [], "discarded": [], "source": SOURCE}
+        for q in questions
+    }
+    for column, same in (("rewordings", True), ("contrasts", False)):
+        lacking = [question for question in questions if not getattr(question, column)]
+        written = writer([chat(column, question.question) for question in lacking], LIST_TOKENS)
+        drafted = [(q, text) for q, reply in zip(lacking, written, strict=True) for text in lines(reply)[:MOST_LINES]]
+        verdicts = writer([chat("same", f"1. {q.question}\n2. {text}") for q, text in drafted], 2)
+        for (question, text), verdict in zip(drafted, verdicts, strict=True):
+            if words(verdict)[:1] == ["yes" if same else "no"]:
+                rows[question.id][column].append(text)
+            else:
+                reason = f"the writer does not confirm that it asks {'the same' if same else 'something else'}"
+                rows[question.id]["discarded"].append({"text": text, "reason": reason})
+    return list(rows.values())
