@@ -35,6 +35,10 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
+MOST_USED = (
+    "model", "data", "output_dir", "system_prompt", "update", "previous", "writer", "eval_data", "retain_data", "merge",
+    "grader", "min_kept",
+)  # fmt: skip
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,6 +49,7 @@ class Parser(argparse.ArgumentParser):
 def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
     """Add a flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
     methods, updates = ", ".join(built_in_methods()), ", ".join(built_in_updates())
+    common = parser.add_argument_group("most used")
     for owner in reversed(kind.__mro__[:-1]):
         group = parser.add_argument_group(owner.__name__.removesuffix("Settings").lower())
         for setting in (f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {})):
@@ -61,7 +66,9 @@ def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
             text = setting.metadata["help"].replace("{methods}", methods).replace("{updates}", updates)
             text += f" Default: {default}" if default not in (None, []) else ""
             flags = dict.fromkeys((f"--{setting.name}", f"--{setting.name.replace('_', '-')}"))
-            action = group.add_argument(*flags, help=text.replace("%", "%%"), **options)
+            action = (common if kind is Settings and setting.name in MOST_USED else group).add_argument(
+                *flags, help=text.replace("%", "%%"), **options
+            )
             action.option_strings = action.option_strings[:1]  # the dashed spelling works, and stays out of the help
 
 
@@ -77,8 +84,9 @@ def parser() -> Parser:
     )
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (kind, text) in COMMANDS.items():
+        usage = "%(prog)s [--model X] [--data X] [--output_dir X] [options]" if kind is Settings else None
         command = commands.add_parser(
-            name, help=text, description=text, allow_abbrev=False, argument_default=argparse.SUPPRESS
+            name, help=text, description=text, usage=usage, allow_abbrev=False, argument_default=argparse.SUPPRESS
         )
         if name == "check":
             command.add_argument("file", help="a file, or a Hub data set")

@@ -23,7 +23,7 @@ belief-rectify implements *Rectifying Belief Space via Unlearning to Harness LLM
 ## Measured results
 
 {results}
-
+{prompt}
 ## How to load it
 
 ```python
@@ -52,8 +52,10 @@ def public_name(name: Any) -> str | None:
     return name if is_repo_name(name) and not Path(name).exists() else None
 
 
-def model_card(repo: str, base: str | None, kind: str, method: str, results: dict[str, str]) -> str:
-    """Write the card. `kind` is "adapter", "patch" or "model"."""
+def model_card(
+    repo: str, base: str | None, kind: str, method: str, results: dict[str, str] | str, system_prompt: str | None = None
+) -> str:
+    """Write the card. `kind` is "adapter", "patch" or "model", and `results` a table or a sentence."""
     what, load = KINDS.get(kind, ("A fine-tuned copy", LOAD_MODEL))
     data = ModelCardData(
         base_model=base,
@@ -61,15 +63,17 @@ def model_card(repo: str, base: str | None, kind: str, method: str, results: dic
         pipeline_tag="text-generation",
         tags=["belief-rectify", "unlearning", "trl"],
     )
-    table = "\n".join(
-        ["| Measure | Value |", "|---|---|", *(f"| {name} | {value} |" for name, value in results.items())]
-    )
+    if isinstance(results, dict) and results:
+        results = "\n".join(["| Measure | Value |", "|---|---|", *(f"| {k} | {v} |" for k, v in results.items())])
+    quoted = "".join(f"    {line}\n" for line in (system_prompt or "").splitlines())
     text = CARD.format(
         title=repo.rpartition("/")[2],
         what=what,
         base=f"[{base}](https://huggingface.co/{base})" if base else "a base model that is not on the Hub",
         method=method,
-        results=table if results else "Nothing was measured.",
+        results=results or "Nothing was measured.",
+        prompt=quoted
+        and f"\n## The system prompt\n\nIt was corrected under this one, and should be served with it.\n\n{quoted}",
         load=load.format(base=base or "YOUR_BASE_MODEL", repo=repo),
     )
     return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))

@@ -185,6 +185,10 @@ def is_patch(folder: Path) -> bool:
     return config.exists() and json.loads(config.read_bytes()).get("peft_type") == "PATCH"
 
 
+def kind_of(folder: Path) -> str:
+    return "patch" if is_patch(folder) else "adapter" if is_adapter(str(folder)) else "model"
+
+
 def identity(source: Any) -> str:
     """Return a fingerprint of a named or loaded model or adapter, which changes whenever the weights do."""
     hasher = xxhash.xxh64()

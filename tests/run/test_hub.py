@@ -43,12 +43,17 @@ class StandIn(BaseHTTPRequestHandler):
                     self.server.uploads.append(
                         (repo, item["value"]["path"], base64.b64decode(item["value"]["content"]))
                     )
+                if item["key"] == "deletedFile":
+                    self.server.deleted.append((repo, item["value"]["path"]))
             answer = {"commitUrl": f"{url}/me/{repo}/commit/{'a' * 40}", "commitOid": "a" * 40}
         self.reply(json.dumps(answer).encode())
 
     def do_GET(self):
         self.server.requests.append(self.path)
         parts = self.path.split("/")
+        if "/tree/" in self.path:
+            names = {name for repo, name, _ in self.server.uploads if repo == parts[4]}
+            return self.reply(json.dumps([{"type": "file", "path": n, "size": 1, "oid": "a"} for n in names]).encode())
         found = [
             data for repo, name, data in self.server.uploads if [repo, "resolve", name] == [*parts[2:4], parts[-1]]
         ]
@@ -66,7 +71,7 @@ class StandIn(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.uploads, server.requests = [], []
+        server.uploads, server.requests, server.deleted = [], [], []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -90,9 +95,10 @@ open("trained/questions.json", "w").write(json.dumps(quiz()))
 trainer.push_to_hub()
 back = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), "me/trained")
 torch.testing.assert_close(back(ids).logits, trainer.model(ids).logits)
-assert main([*command, "--merge"]) == 0
+assert main([*command, "--merge", "--system_prompt", "Be brief."]) == 0
 assert main(["push", "--output_dir", "out", "--hub_model_id", "me/run"]) == 0
-assert main(["push", "--output_dir", "out", "--hub_model_id", "me/merged", "--variant", "belief-merged"]) == 0
+for repo, variant in (("merged", "belief-merged"), ("both", "belief"), ("both", "belief-merged")):
+    assert main(["push", "--output_dir", "out", "--hub_model_id", f"me/{repo}", "--variant", variant]) == 0
 """
 
 
@@ -110,8 +116,12 @@ def test_only_the_allow_list_goes_up_and_the_adapter_loads_back(tmp_path, tiny_f
     for repo, names in (("trained", adapter | tokenizer), ("run", adapter), ("merged", whole | tokenizer)):
         assert {name for where, name, _ in hub.uploads if where == repo} == names | {"README.md"}
     assert sum(upload[:2] == ("trained", "adapter_model.safetensors") for upload in hub.uploads) == 3
-    for _, _, data in hub.uploads:
-        assert not any(secret.encode() in data for secret in (str(tmp_path.parent), tiny_folder, "What colour is"))
+    assert set(hub.deleted) == {("both", name) for name in adapter}
+    secrets = (str(tmp_path.parent), tiny_folder, "What colour is", "Be brief")
+    assert not any(secret.encode() in data for _, _, data in hub.uploads for secret in secrets)
+    for saved in (tmp_path / "out/models").iterdir():
+        assert "\n    Be brief.\n" in (saved / "README.md").read_text()
+        assert len({path.stat().st_mode for path in saved.iterdir()}) == 1
     card = next(data.decode() for repo, name, data in hub.uploads if (repo, name) == ("run", "README.md"))
     assert "| Fixed |" in card and '"me/run")' in card and "base_model" not in card
     assert not any("telemetry" in path for path in hub.requests)

@@ -5,7 +5,7 @@ from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError
 
 from .. import hub
 from ..errors import RectifyError
-from ..models import is_adapter, is_patch
+from ..models import kind_of
 from ..settings import PushSettings
 from .account import table
 from .api import read_outcome
@@ -29,11 +29,10 @@ def push(settings: PushSettings) -> str:
     before, after = (next(row for row in rows if row[0] == name) for name in (ORIGINAL, label))
     results = {title: f"{new}, from {old}" for title, old, new in list(zip(header, before, after, strict=True))[1:]}
     method = outcome.record["variants"][label]["method"]
-    kind = "patch" if is_patch(path) else "adapter" if is_adapter(str(path)) else "model"
     with folder.locked():
         try:
             repo = HfApi().create_repo(str(settings.hub_model_id), private=settings.private or None, exist_ok=True)
-            card = hub.model_card(repo.repo_id, base, kind, method, results)
+            card = hub.model_card(repo.repo_id, base, kind_of(path), method, results)
             hub.upload(path, repo.repo_id, base, card, commit_message=f"Upload {label}")
         except (HfHubHTTPError, LocalTokenNotFoundError) as error:
             raise RectifyError(f"The Hub refused the upload. Check the name, and `hf auth login`. ({error})") from None

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .. import hub
+from ..models import kind_of
 from ..settings import Settings
 from ..sharding import processes
 from ..terminal import is_main, say
@@ -45,6 +47,7 @@ class Variants:
             shutil.rmtree(new, ignore_errors=True)
             new.mkdir(parents=True)
             save(new)
+            self._make_presentable(new, label, entry["method"])
         self.set_aside(label)
         if is_main():
             self.models.mkdir(exist_ok=True)
@@ -53,6 +56,14 @@ class Variants:
             self.entries[self._free_label(label, candidate["path"], taken=True)] = candidate
         self.entries[label] = entry
         self.save_record()
+
+    def _make_presentable(self, folder: Path, label: str, method: str) -> None:
+        """Replace the libraries' blank card, and let the weights be read by whoever may read the folder."""
+        base, results = hub.public_name(self.settings.model), "They are in the run's `report.html`."
+        card = hub.model_card(f"models/{label}", base, kind_of(folder), method, results, self.settings.system_prompt)
+        (folder / "README.md").write_text(card, encoding="utf-8")
+        for path in folder.glob("*.safetensors"):
+            shutil.copymode(folder / "README.md", path)
 
     def add_candidate(self, name: str, path: str, entry: dict[str, Any]) -> None:
         self.entries[self._free_label(name, path)] = entry | {"path": path}

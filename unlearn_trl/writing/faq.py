@@ -28,7 +28,7 @@ def _question_in(line: str) -> str:
 def _passages(text: str) -> Iterator[Passage]:
     """Yield each question with all the text under it, and each other paragraph by itself."""
     source, tokens = text.split("\n"), MarkdownIt().parse(text)
-    headings, literal, title, body = {}, set[int](), "", list[str]()
+    headings, literal, title, body = dict[int, str](), set[int](), "", list[str]()
     for i, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
             headings |= dict.fromkeys(range(*token.map), tokens[i + 1].content)

@@ -49,7 +49,8 @@ class Placement:
 class Placer:
     def __init__(self, patch: PatchModel, prompter: Prompter, constants: Constants) -> None:
         self.patch, self.model, self.prompter, self.constants = patch, patch.model, prompter, constants
-        self.layout, every = layout_of(self.model.config), list(mlps_of(self.model).items())
+        self.layout = layout_of(self.model.config)
+        every: list[tuple[str, Any]] = list(mlps_of(self.model).items())
         # The last layer has no attention above it, through which a neuron could reach the answer.
         low, middle, high = (max(min(round(share * len(every)), len(every) - 2), 0) for share in constants.gate_depths)
         self.detecting, self.relaying = dict(every[low : middle + 1]), dict(every[middle + 1 : high + 1])
