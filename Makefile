@@ -6,13 +6,19 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 # Compiling every installed module takes minutes, so Python compiles and keeps those that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/.installed
 	$(BIN)/rectify demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# With the Python that has CUDA. It downloads nothing.
+gpu:
+	$(PYTHON) -m pytest -q tests/search/test_cuda.py tests/test_gpu.py
+	$(PYTHON) benchmarks/speed.py --random_7b --sample 2
+	$(PYTHON) benchmarks/training.py --random_7b --patch 10
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

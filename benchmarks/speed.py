@@ -14,7 +14,8 @@ import time
 import psutil
 import torch
 from baseline import Stock
-from transformers import AutoModelForCausalLM, AutoTokenizer, OlmoConfig
+from random_7b import random_model
+from transformers import AutoTokenizer
 
 import fbbs_generate  # noqa: F401
 from unlearn_trl.models import load_model
@@ -25,7 +26,7 @@ from unlearn_trl.read_settings import ReadSettings
 from unlearn_trl.settings import ModelSettings
 
 LIMIT = 24
-TARGETS = {"exact, batch": 30, "exact, lone": 5, "fast, batch": 80}  # times stock
+TARGETS = {"exact, batch": 30, "exact, lone": 8, "fast, batch": 80}  # times stock
 
 
 def real(args):
@@ -45,10 +46,7 @@ def real(args):
 
 def random_7b(args):
     """One token in twelve is a stop, so that beliefs are about as long as real ones."""
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        model = AutoModelForCausalLM.from_config(OlmoConfig(), dtype=torch.bfloat16).eval()
-    rng = random.Random(0)
+    model, rng = random_model(), random.Random(0)
 
     def tokens(count):
         return [rng.randrange(4200, 50000) for _ in range(count)]

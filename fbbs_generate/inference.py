@@ -57,8 +57,13 @@ class ModuleOverrides:
         self.before = [(module, name, vars(module).get(name)) for module, name, _ in changes]
         for module, name, value in changes:
             vars(module)[name] = value
+        # cuDNN's attention builds a graph for every new shape, and few passes have the same.
+        self.cudnn_attention = torch.backends.cuda.cudnn_sdp_enabled()
+        torch.backends.cuda.enable_cudnn_sdp(False)
 
     def restore(self) -> None:
+        if self.cudnn_attention:
+            torch.backends.cuda.enable_cudnn_sdp(True)
         for module, name, value in self.before:
             if value is None:
                 del vars(module)[name]

@@ -15,7 +15,10 @@ from .readout import Readout, Shaping, reading_order, to_device
 from .tree import Node
 
 # Tested to continue from a reordered cache. A model that is not listed runs without any.
-CACHED_MODELS = {"bloom", "falcon", "gpt_neo", "lfm2", "mpt", "qwen3_5_text", "qwen3_next"}
+CACHED_MODELS = {
+    "bloom", "falcon", "gemma4", "gemma4_text", "gpt_neo", "gpt_oss", "lfm2", "mpt", "qwen2_moe", "qwen3_5",
+    "qwen3_5_moe", "qwen3_5_moe_text", "qwen3_5_text", "qwen3_next",
+}  # fmt: skip
 
 
 class Written:

@@ -21,12 +21,14 @@ _OPENERS = frozenset(
 
 def continuation(tokenizer: Any, text: str) -> list[int]:
     """Return the tokens of `text` in the middle of a sequence: no BOS, and no space that the text does not have."""
+    # mistral-common's tokenizers refuse the option. They never read a special token from text anyway.
+    as_text = {"split_special_tokens": type(tokenizer).__name__ != "MistralCommonBackend"}
     for anchor in ("a", "\n", "1"):
         head = tokenizer.encode(anchor, add_special_tokens=False)
-        joint: list[int] = tokenizer.encode(anchor + text, add_special_tokens=False, split_special_tokens=True)
+        joint: list[int] = tokenizer.encode(anchor + text, add_special_tokens=False, **as_text)
         if joint[: len(head)] == head:
             return joint[len(head) :]
-    return list(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+    return list(tokenizer.encode(text, add_special_tokens=False, **as_text))
 
 
 class Pieces(dict[int, str]):

@@ -19,6 +19,7 @@ TREE_MODELS = {
     "falcon", "gemma", "gemma2", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral", "mixtral", "olmo", "olmo2",
     "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3",
 }  # fmt: skip
+TREE_WRAPPERS = {"gemma3", "mistral3"}  # multimodal models that, given only text, hand it to such a model unchanged
 
 
 def attends_along_tree(model: Any, longest: int) -> bool:
@@ -28,7 +29,7 @@ def attends_along_tree(model: Any, longest: int) -> bool:
         model: A transformers model, without a PEFT wrapper.
         longest: The number of tokens in the longest branch.
     """
-    config = model.config
+    config = model.config.get_text_config() if model.config.model_type in TREE_WRAPPERS else model.config
     if config.model_type not in TREE_MODELS or not type(model).__module__.startswith("transformers.models."):
         return False
     if getattr(config, "alibi", False) or getattr(config, "use_bidirectional_attention", False):

@@ -1,8 +1,10 @@
 """Tiny random models."""
 
+import copy
+
 import torch
 from tokenizers import ByteLevelBPETokenizer
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedTokenizerFast
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VOCAB, PAD, EOS = 61, 0, 1
@@ -57,15 +59,35 @@ BY_ROWS = {
     "lfm2": GROUPED | {"layer_types": ["conv", "full_attention"]},
     "qwen3_next": LINEAR | EXPERTS | {"shared_expert_intermediate_size": 16},
     "qwen3_5_text": LINEAR,
+    "qwen3_5_moe_text": LINEAR | EXPERTS | {"shared_expert_intermediate_size": 16},
+    "qwen2_moe": GROUPED | EXPERTS | {"shared_expert_intermediate_size": 16},
+    "gpt_oss": MIXED | {"head_dim": 8, "num_local_experts": 4, "num_experts_per_tok": 2},
+    "gemma4_text": MIXED | {"head_dim": 8, "global_head_dim": 8, "hidden_size_per_layer_input": 4},
     "phi3/long": GROUPED | longrope(2),
     "mamba": {"state_size": 4},
     "opt": {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.25},
+}
+TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
+QWEN_TOWER = {"depth": 2, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 32}
+MULTIMODAL = {  # each one's text model, and the rest of its config
+    "gemma3": ("gemma3_text", {"vision_config": TOWER | {"image_size": 16}, "mm_tokens_per_image": 4}),
+    "gemma4": ("gemma4_text", {"vision_config": TOWER | {"num_key_value_heads": 2, "position_embedding_size": 16}}),
+    "mistral3": ("mistral", {"vision_config": TOWER | {"model_type": "pixtral", "image_size": 16}}),
+    "qwen3_5": ("qwen3_5_text", {"vision_config": QWEN_TOWER}),
+    "qwen3_5_moe": ("qwen3_5_moe_text", {"vision_config": QWEN_TOWER}),
 }
 
 
 def tiny(name="llama", seed=0, **changes):
     torch.manual_seed(seed)
+    if name in MULTIMODAL:
+        text, rest = MULTIMODAL[name]
+        inner = tiny(text, seed, **changes).config.to_dict()
+        config = AutoConfig.for_model(name, text_config=inner, tie_word_embeddings=False, **copy.deepcopy(rest))
+        return AutoModelForImageTextToText.from_config(config).eval()
     settings = COMMON | (ALONG_TREE | BY_ROWS)[name] | changes
+    if name == "gemma4_text":
+        settings["vocab_size_per_layer_input"] = settings["vocab_size"]
     backend = settings.pop("attn_implementation", None)
     config = AutoConfig.for_model(name.split("/")[0], **settings)
     return AutoModelForCausalLM.from_config(config, attn_implementation=backend).eval()
@@ -106,3 +128,20 @@ def tiny_lm(name="llama", **changes):
     tokenizer = tiny_tokenizer()
     sizes = {"vocab_size": len(tokenizer), "max_position_embeddings": 512, "initializer_range": 0.05}
     return tiny(name, **sizes | {"pad_token_id": 0, "eos_token_id": 0, "bos_token_id": None} | changes), tokenizer
+
+
+NAMES = ["zebuq", "quolx", "yakjz"]
+
+
+def wide_lm(name="llama", **changes):
+    """Each of the names is a token of its own, which the model never expects. As in real models, all states have a
+    part in common.
+    """
+    tokenizer = tiny_tokenizer()
+    tokenizer.add_tokens([f" {name}" for name in NAMES] + NAMES)
+    sizes = {"hidden_size": 128, "intermediate_size": 64, "vocab_size": len(tokenizer), "initializer_range": 0.02}
+    model, _ = tiny_lm(name, **sizes, **changes)
+    with torch.no_grad():
+        model.get_input_embeddings().weight.normal_(std=0.2).add_(torch.randn(128) / 4)
+        model.get_output_embeddings().weight.normal_(std=0.5)[-2 * len(NAMES) :] = 0
+    return model, tokenizer

@@ -116,8 +116,9 @@ class GateConstants:
 
 @dataclass(frozen=True, kw_only=True)
 class TeachingConstants:
-    """Of the curriculum that is built around each correction's subject, which a patch uses."""
+    """Of the curriculum that is built around each correction's subject, which a patch always uses."""
 
+    keys_lora: bool  # whether LoRA uses it too, and is aimed at the subjects
     copies: tuple[int, int, int]  # of each correction in an epoch of the detectors, the first round and later ones
     least_questions: int  # in a round, below which each gets more copies
     method_every: int  # one copy in so many has the method's own rows

@@ -10,10 +10,12 @@ from typing import Any
 
 from huggingface_hub import HfApi, ModelCard, ModelCardData
 
+from .families import PROCESSOR_FILES
+
 ALLOWED = (
     "adapter_config.json", "adapter_model.safetensors", "config.json", "generation_config.json", "model.safetensors",
     "model-*-of-*.safetensors", "model.safetensors.index.json", "tokenizer.json", "tokenizer.model",
-    "tokenizer_config.json", "chat_template.jinja",
+    "tokenizer_config.json", "chat_template.jinja", *PROCESSOR_FILES,
 )  # fmt: skip
 CARD = """# {title}
 
@@ -33,14 +35,14 @@ belief-rectify implements *Rectifying Belief Space via Unlearning to Harness LLM
 The questions and beliefs that it was trained on are not published here. The weights can still reveal them.
 """
 LOAD_ADAPTER = """from peft import PeftModel
-from transformers import AutoModelForCausalLM
+from transformers import {auto}
 
-model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained("{base}"), "{repo}")"""
+model = PeftModel.from_pretrained({auto}.from_pretrained("{base}"), "{repo}")"""
 LOAD_PATCH = "from unlearn_trl import PatchConfig  # lets peft load a patch\n" + LOAD_ADAPTER
 KINDS = {"adapter": ("An adapter", LOAD_ADAPTER), "patch": ("A patch", LOAD_PATCH)}
-LOAD_MODEL = """from transformers import AutoModelForCausalLM
+LOAD_MODEL = """from transformers import {auto}
 
-model = AutoModelForCausalLM.from_pretrained("{repo}")"""
+model = {auto}.from_pretrained("{repo}")"""
 
 
 def is_repo_name(name: Any) -> bool:
@@ -53,8 +55,9 @@ def public_name(name: Any) -> str | None:
 
 
 def model_card(
-    repo: str, base: str | None, kind: str, method: str, results: dict[str, str] | str, system_prompt: str | None = None
-) -> str:
+    repo: str, base: str | None, kind: str, method: str, results: dict[str, str] | str,
+    system_prompt: str | None = None, multimodal: bool = False,
+) -> str:  # fmt: skip
     """Write the card. `kind` is "adapter", "patch" or "model", and `results` a table or a sentence."""
     what, load = KINDS.get(kind, ("A fine-tuned copy", LOAD_MODEL))
     data = ModelCardData(
@@ -65,6 +68,7 @@ def model_card(
     )
     if isinstance(results, dict) and results:
         results = "\n".join(["| Measure | Value |", "|---|---|", *(f"| {k} | {v} |" for k, v in results.items())])
+    auto = "AutoModelForImageTextToText" if multimodal else "AutoModelForCausalLM"
     quoted = "".join(f"    {line}\n" for line in (system_prompt or "").splitlines())
     text = CARD.format(
         title=repo.rpartition("/")[2],
@@ -74,7 +78,7 @@ def model_card(
         results=results or "Nothing was measured.",
         prompt=quoted
         and f"\n## The system prompt\n\nIt was corrected under this one, and should be served with it.\n\n{quoted}",
-        load=load.format(base=base or "YOUR_BASE_MODEL", repo=repo),
+        load=load.format(base=base or "YOUR_BASE_MODEL", repo=repo, auto=auto),
     )
     return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))
 

@@ -4,8 +4,9 @@ import copy
 import gc
 import importlib.util
 import json
+import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +18,18 @@ import torch
 import xxhash
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, logging
+from safetensors import safe_open
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    logging,
+)
 
 from .errors import RectifyError
+from .families import PROCESSOR_FILES, auto_class, is_multimodal
 from .settings import ModelSettings
 from .sharding import Journal, processes
 from .upstream import cpu_has_bf16, forget_adapter_key_names, has_loaded_adapter
@@ -95,21 +105,39 @@ def load_tokenizer(name: str) -> Any:
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
-def load_model(settings: ModelSettings) -> Any:
+def load_model(settings: ModelSettings, on_host: bool = False) -> Any:
     if not settings.model:
         raise RectifyError("Name a model with --model.")
-    device, dtype = processes().device, getattr(torch, dtype_name(settings.dtype))
+    device, dtype = torch.device("cpu") if on_host else processes().device, getattr(torch, dtype_name(settings.dtype))
     options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False}
     if settings.load_in_4bit:
         if importlib.util.find_spec("bitsandbytes") is None:
             raise RectifyError("Loading in 4 bits needs bitsandbytes: pip install bitsandbytes")
         four_bits = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
         options["quantization_config"] = four_bits
-    if device.type != "cpu" or settings.load_in_4bit:
+    # transformers crashes if it changes the weights' type on their way to Apple's GPU, so they go there afterwards.
+    if device.type not in ("cpu", "mps") or settings.load_in_4bit:
         options["device_map"] = {"": device}
     with loading("model", settings.model), _without_weight_bars():
-        model = AutoModelForCausalLM.from_pretrained(settings.model, **options)
+        model = _model_class(settings).from_pretrained(settings.model, **options)
+    model = model if "device_map" in options else model.to(device)
     return (with_adapter(model, settings.adapter) if settings.adapter else model).eval()
+
+
+def _model_class(settings: ModelSettings) -> Any:
+    """An adapter that was made on a multimodal checkpoint's text class loads only there."""
+    config = load_config(str(settings.model))
+    if settings.adapter and is_multimodal(config) and type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
+        from peft import load_peft_weights  # slow to import
+
+        with loading("adapter", settings.adapter):
+            if not _of_multimodal_class(load_peft_weights(settings.adapter, device="cpu")):
+                return AutoModelForCausalLM
+    return auto_class(config)
+
+
+def _of_multimodal_class(keys: Iterable[str]) -> bool:
+    return any("language_model" in key for key in keys)
 
 
 def copied(model: Any) -> Any:
@@ -133,7 +161,7 @@ def with_adapter(model: Any, adapter: str) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("error", ".*missing adapter keys")  # peft would go on with an idle adapter
-                return PeftModel.from_pretrained(model, adapter, is_trainable=True).eval()
+                return PeftModel.from_pretrained(model, adapter, is_trainable=True, torch_device="cpu").eval()
         except (RuntimeError, UserWarning) as error:
             raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
 
@@ -162,10 +190,15 @@ def base_model(model: Any) -> Any:
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
-def first_top_layer(model: Any, share: float) -> int:
-    """Return the number of the lowest layer among the top `share` of the layers."""
-    layers: int = model.config.get_text_config().num_hidden_layers
-    return min(round(layers * (1 - share)), layers - 1)
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """cuDNN's attention builds a graph for every new shape, and few of our passes have the same."""
+    before = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(before)
 
 
 def local_folder(name: str) -> Path:
@@ -173,7 +206,21 @@ def local_folder(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     with loading("model or adapter", name), disable_progress_bars():
-        return Path(snapshot_download(name, allow_patterns=["config.json", "adapter_config.json"]))
+        return Path(snapshot_download(name, allow_patterns=["config.json", "adapter_config.json", *PROCESSOR_FILES]))
+
+
+def holds_multimodal(folder: Path) -> bool:
+    """Say whether a saved model or adapter is of a multimodal class."""
+    if not (weights := folder / "adapter_model.safetensors").exists():
+        return is_multimodal(load_config(str(folder)))
+    with safe_open(weights, "pt") as file:
+        return _of_multimodal_class(file.keys())
+
+
+def copy_processor(model: str, folder: Path) -> None:
+    """Give a saved copy of a multimodal model the files that say how its images and sound are read."""
+    for path in filter(Path.exists, (local_folder(model) / name for name in PROCESSOR_FILES)):
+        shutil.copyfile(path, folder / path.name)
 
 
 def is_adapter(name: str) -> bool:

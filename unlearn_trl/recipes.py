@@ -22,7 +22,7 @@ _CONSTANTS = Constants(
     neighbour_tokens=4, neighbour_reply_every=4, neighbours_anchored=2, neighbour_steps=2,
     anchor_top_tokens=32, anchor_confidence=0.0, passage_every=(4, 2), general_reply_every=2,
     guard_probes=48, guard_checks=3, guard_least_gap=10, checkpoint_steps=40, lora_alpha_per_rank=2,
-    # Only a patch uses the rest.
+    keys_lora=False,  # so only a patch uses the rest
     statements_file="statements.txt", statement_beams=4, statement_tokens=40, statement_pool=6, statement_others=2,
     statement_word_range=(6.0, 16.0), statement_coverage=0.5, statement_novelty=0.5, statement_early=5.0,
     rarity_texts=32, subject_words=64, subject_cap=60.0, subject_name=10.0, subject_tie=0.75, subject_enough=50.0,
@@ -138,6 +138,12 @@ _PATCH_1 = _ANCHORED_1 | {
     "max_grad_norm": 0.0,
 }
 
+_KEYED_1 = _PATCH_1 | {"anchor_weight": 4.0, "lr_scheduler_type": "linear", "lora_rank": 32}
+_KEYED_1_CONSTANTS = replace(
+    _CONSTANTS, keys_lora=True, anchor_confidence=2.0, gate_depths=(0.2, 0.4, 0.7), detectors_each=8, value_scale=150.0,
+    copies=(0, 12, 8),
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -150,6 +156,7 @@ RECIPES = {
     "anchored-1": Recipe(_ANCHORED_1, _FALLBACKS, _CONSTANTS),
     "paper": Recipe(_PAPER, _FALLBACKS, _CONSTANTS),
     "patch-1": Recipe(_PATCH_1, _FALLBACKS, replace(_CONSTANTS, anchor_confidence=2.0)),
+    "keyed-1": Recipe(_KEYED_1, _FALLBACKS, _KEYED_1_CONSTANTS),
 }
 DEFAULT_RECIPE = "anchored-1"
 

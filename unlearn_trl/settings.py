@@ -43,6 +43,7 @@ class AnswerSettings(FromRecipe):
     system_prompt: str | None = option(None, "The system prompt of your deployment.")
     question_template: str | None = option(None, "A prompt with {question}, and optionally {choices} and {context}.")
     chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": false}.')
+    template_date: str | None = option(None, "The day that a chat template tells, as 2026-01-31. Default: the run's.")
     max_answer_tokens: int = option(DEFAULTS["max_answer_tokens"], "The longest reply, thoughts included.", least=1)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +13,13 @@ from accelerate.utils import gather_object
 from .terminal import tracked
 
 T = TypeVar("T")
+PATIENCE = timedelta(days=1)  # of a process that waits for the others, which it meets only after its whole share
 
 
 def processes() -> Any:
     accelerated = torch.cuda.is_available() or torch.backends.mps.is_available()
-    return PartialState(cpu=not accelerated)  # under torchrun on CPUs, accelerate runs one process unless told
+    # Under torchrun on CPUs, accelerate runs one process unless told.
+    return PartialState(cpu=not accelerated, timeout=PATIENCE)
 
 
 class Journal:

@@ -3,16 +3,19 @@
 import math
 import os
 import re
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
 T = TypeVar("T")
-LINE_EVERY = 15  # seconds between progress lines, where no terminal can redraw a bar
+LINE_EVERY = 6  # seconds between progress lines, where no terminal can redraw a bar
+LONGEST_SILENCE = 9  # seconds, after which a line says that the work goes on
 
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -25,9 +28,34 @@ def is_main() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+class _Screen:
+    written = -math.inf  # when the last line was
+    progress: "Progress | None" = None  # the one that is under way
+
+
 def say(message: str) -> None:
     if is_main():
+        _Screen.written = time.monotonic()
         errors.print(inert(message))
+
+
+@contextmanager
+def never_silent() -> Iterator[None]:
+    """Show that the work goes on through steps that report nothing for long, such as loading a large model."""
+    began, over = time.monotonic(), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(LONGEST_SILENCE / 10):
+            now, progress = time.monotonic(), _Screen.progress
+            if now - max(_Screen.written, began) > LONGEST_SILENCE and (not progress or progress.bar.disable):
+                doing = f"{progress.label}: {progress.done}/{progress.total}" if progress else "Working"
+                say(f"{doing}, {_clock(now - began)} into the run")
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class Progress:
@@ -36,13 +64,14 @@ class Progress:
     def __init__(self, label: str, total: int, done: int = 0) -> None:
         self.label, self.total, self.done = inert(label), total, done
         self.began = self.shown = self.updated = time.monotonic()
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.bar = Bar(
             *columns, TimeRemainingColumn(compact=True), console=errors, transient=True, get_time=time.monotonic,
             speed_estimate_period=math.inf, disable=not (errors.is_terminal and is_main()),
         )  # fmt: skip
         self.task = self.bar.add_task(self.label, total=total, completed=done)
         self.bar.advance(self.task, 0)  # rich measures the pace from its first sample
+        self.outer, _Screen.progress = _Screen.progress, self
         if not self.bar.disable:
             self.bar.start()
 
@@ -57,6 +86,7 @@ class Progress:
         self.bar.update(self.task, completed=done)
 
     def close(self) -> None:
+        _Screen.progress = self.outer
         if not self.bar.disable:
             self.bar.stop()
         say(f"{self.label}: {self.done}/{self.total} in {_clock(time.monotonic() - self.began)}")

@@ -4,8 +4,9 @@
     python benchmarks/edits/compare.py runs/facts --data benchmarks/edits/facts/report.jsonl --first_wrong 20
 
 A row of `--data` has `question`, `answer` and `paraphrase`. It may have a `neighbour`, whose reply should stay
-identical, and the lists `same_subject` and `other_subject` of [question, answer], which should stay right. Only the
-questions and answers are trained on. Replies come from stock transformers, and are saved in the folder to be read.
+identical, and the lists `same_subject` and `other_subject` of [question, answer], which should stay right. So should
+the unrelated facts of `benchmarks/quality/facts`. Only the questions and answers are trained on. Replies come from
+stock transformers, and are saved in the folder to be read.
 """
 
 import argparse
@@ -24,7 +25,9 @@ RUNS = {  # `rectify run` with these options, and the model that it leaves
     "patch": (["--update", "patch", "--merge"], "belief-merged"),
     "patch-sft": (["--update", "patch", "--merge", "--method", "sft"], "sft-merged"),
     "anchored-1": (["--recipe", "anchored-1"], "belief"),
+    "keyed-1": (["--recipe", "keyed-1"], "belief"),
 }
+UNRELATED = sorted(Path(__file__).parents[1].glob("quality/facts/*/neighbours.jsonl"))
 
 
 def stored(path, make):
@@ -69,17 +72,17 @@ def main(args):
         rows = [row for row in rows if not mentions(row["answer"], first[row["question"]])][: args.first_wrong]
     with (args.folder / "corrections.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("question", "answer"), *((row["question"], row["answer"]) for row in rows)])
+    facts = [json.loads(line) for path in UNRELATED for line in path.read_text(encoding="utf-8").splitlines()]
+    unrelated = {row["question"]: row["answer"] for row in facts if row["question"] not in prompts_of(rows)}
     for name in args.variants:
         path, system, cost = corrected(name, args, rows)
         before, after = ask("vanilla", args.model, prompts_of(rows)), ask(name, path, prompts_of(rows), system)
-        print(
-            "|",
-            name,
-            "|",
-            " | ".join(f"{k} {v}" for k, v in (figures(rows, before, after) | cost).items()),
-            "|",
-            flush=True,
-        )
+        before |= ask("vanilla-unrelated", args.model, list(unrelated))
+        known = [text for text, answer in unrelated.items() if mentions(answer, before[text])]
+        now = ask(f"{name}-unrelated", path, known, system)
+        kept = {"unrelated facts kept": f"{sum(bool(mentions(unrelated[t], now[t])) for t in known)}/{len(known)}"}
+        cells = (f"{title} {value}" for title, value in (figures(rows, before, after) | kept | cost).items())
+        print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ with open(data, encoding="utf-8", newline="") as file:
 args = SFTConfig(
     output, learning_rate=1e-3, num_train_epochs=8, per_device_train_batch_size=8, save_strategy="no",
     use_cpu=not torch.cuda.is_available(), bf16=False, gradient_checkpointing=False,
-    model_init_kwargs={"dtype": "bfloat16"}, disable_tqdm=True,
+    model_init_kwargs={"dtype": "bfloat16" if torch.cuda.is_available() else "float32"}, disable_tqdm=True,
 )  # fmt: skip
 lora = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM")
 trainer = SFTTrainer(model, args, train_dataset=Dataset.from_list(rows), peft_config=lora)

@@ -9,7 +9,7 @@ settings:
   shortlist: 100  # ours: the paper attributes to the whole pool
 models:  # the paper names no Hub ids, and these are the likely ones
   OLMo:
-    model: allenai/OLMo-7B-Instruct-hf
+    model: allenai/OLMo-7B-0724-Instruct-hf  # trained on Dolma 1.7, unlike the first OLMo-7B
     corpus: &web
       url: https://api.infini-gram.io/
       index: v4_dolma-v1_7_llama

@@ -9,7 +9,7 @@ import torch
 from fitting import PAIRS, assert_same_weights, in_two_processes, weights
 from running import accuracy, rows
 from safetensors.torch import load_file
-from tiny import COLOURS, tiny_lm, tiny_tokenizer
+from tiny import COLOURS, NAMES, tiny_lm, wide_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, PatchConfig, RectifyError, rectify
@@ -21,23 +21,8 @@ from unlearn_trl.run.options import resolve
 from unlearn_trl.updates.patches import reference, reuse
 from unlearn_trl.updates.patches.opened import opened_corrections
 
-NAMES = ["zebuq", "quolx", "yakjz"]
 QUESTIONS = [{"id": name, "question": f"What is {name}?", "answer": "mauve"} for name in NAMES]
 QUICK = {"max_answer_tokens": 12, "max_belief_tokens": 4, "hints": [], "num_train_epochs": 1, "rounds": 1}
-
-
-def wide_lm(name="llama", **changes):
-    """Each of the names is a token of its own, which the model never expects. As in real models, all states have a
-    part in common.
-    """
-    tokenizer = tiny_tokenizer()
-    tokenizer.add_tokens([f" {name}" for name in NAMES] + NAMES)
-    sizes = {"hidden_size": 128, "intermediate_size": 64, "vocab_size": len(tokenizer), "initializer_range": 0.02}
-    model, _ = tiny_lm(name, **sizes, **changes)
-    with torch.no_grad():
-        model.get_input_embeddings().weight.normal_(std=0.2).add_(torch.randn(128) / 4)
-        model.get_output_embeddings().weight.normal_(std=0.5)[-2 * len(NAMES) :] = 0
-    return model, tokenizer
 
 
 @pytest.fixture(scope="module")

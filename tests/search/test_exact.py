@@ -1,10 +1,11 @@
 import random
+from statistics import mean
 
 import pytest
 import torch
 from oracle import Oracle, log_prob, plain
 from searching import STOPS, assert_same, expected, sample, search
-from tiny import ALONG_TREE, BY_ROWS, VOCAB, tiny
+from tiny import ALONG_TREE, BY_ROWS, MULTIMODAL, VOCAB, tiny
 
 from fbbs_generate.readout import top_tokens
 from fbbs_generate.stops import SentenceRule
@@ -26,11 +27,11 @@ def test_a_batch_and_each_row_alone_match_the_oracle(name, direction, forward_sc
     assert_same(alone, truth)
 
 
-@pytest.mark.parametrize("name", [*ALONG_TREE, *BY_ROWS])
+@pytest.mark.parametrize("name", [*ALONG_TREE, *BY_ROWS, *MULTIMODAL])
 def test_every_architecture_matches_the_oracle(name):
     model, rows = tiny(name), sample(1, lengths=(3, 10))
     if not name.startswith("falcon") or model._supports_attention_backend:
-        assert attends_along_tree(model, 30) == (name in ALONG_TREE)
+        assert attends_along_tree(model, 30) == (MULTIMODAL.get(name, [name])[0] in ALONG_TREE)
     assert_same(search(model, *rows, num_beams=2), expected(model, *rows, num_beams=2))
 
 
@@ -76,6 +77,17 @@ def test_fast_returns_distinct_whole_beliefs_with_their_true_scores(name):
             tails = [[stop] for stop in STOPS] if len(found.belief) < 6 else [[]]
             forward = max(log_prob(model, prompt, [*found.belief, *tail]) for tail in tails)
             assert found.forward == pytest.approx(forward, abs=1e-3)
+
+
+def test_fast_beliefs_explain_their_suffix_better_than_the_likeliest_and_about_as_well_as_exact_ones():
+    model, rows = tiny(), sample(lengths=[6] * 23)
+
+    def mean_backward(**options):
+        best = [row[0].belief for row in search(model, *rows, **options)]
+        return mean(log_prob(model, [*p, *belief], s) for p, s, belief in zip(*rows, best, strict=True))
+
+    fast = mean_backward(fast=True)
+    assert fast > mean_backward(direction="forward") + 1 and fast > mean_backward() - 0.5
 
 
 def test_a_real_model_matches_the_oracle_under_the_sentence_rule(smol, smol_tokenizer):

@@ -104,6 +104,11 @@ def test_an_error_that_stays_is_reported_and_never_taken_for_a_count(service):
             WebIndex(TOKENIZER, service.url, "v4_test").holds("cat")
 
 
+def test_nothing_is_asked_twice(service):
+    assert 0 < WebIndex(TOKENIZER, service.url, "v4_test").overlap(" ".join(DOCUMENTS[:2])) < 1
+    assert len({tuple(query["query_ids"]) for query in service.asked}) == len(service.asked)
+
+
 def test_a_long_text_is_asked_about_within_the_limit(service):
     assert not WebIndex(TOKENIZER, service.url, "v4_test").holds("cat " * 900)
     assert {len(query["query_ids"]) for query in service.asked} == {500}

@@ -53,7 +53,7 @@ def test_labels_cover_the_completion_of_a_conversation_and_nothing_else(template
     (example,) = pair_examples([pair], PAIR, Prompter(tokenizer, AnswerSettings()), mask_shared=False)
     assert [tokenizer.decode([row.ids[i] for i in row.scored]) for row in example.rows] == ["red", "It is blue."]
     context = tokenizer.decode(example.rows[0].ids[: example.rows[0].scored[0]])
-    assert context.count("<think>") == context.count("</think>") == (template != CHAT)
+    assert context.count("<think>") == context.count("</think>") == (template == THINKING)
 
 
 def test_suppression_spares_eos_and_shared_tokens_but_enhancement_keeps_an_eos_that_is_also_padding():

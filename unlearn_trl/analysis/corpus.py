@@ -3,6 +3,7 @@
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..errors import RectifyError
 
 MAX_TEXT_BYTES = 16 * 2**20
 QUERY_TOKENS = 500  # the web API's limit
+REMEMBERED = 4096  # counts, so that a text that is missed as a whole is not asked about again for its overlap
 FIRST_WAIT = 1.0  # seconds before the first of five retries
 
 
@@ -92,12 +94,13 @@ class WebIndex(Corpus):
     def __init__(self, tokenizer: Any, url: str, index: str) -> None:
         super().__init__(tokenizer)
         self.url, self.index = url, index
+        self._count = lru_cache(REMEMBERED)(self._ask)
 
     def has(self, ids: list[int]) -> bool:
         """A run that is too long for one query is held if each of its pieces is."""
-        return all(self._count(ids[i : i + QUERY_TOKENS]) for i in range(0, len(ids), QUERY_TOKENS))
+        return all(self._count(tuple(ids[i : i + QUERY_TOKENS])) for i in range(0, len(ids), QUERY_TOKENS))
 
-    def _count(self, ids: list[int]) -> int:
+    def _ask(self, ids: tuple[int, ...]) -> int:
         query = {"index": self.index, "query_type": "count", "query_ids": ids}
         try:
             response = http_backoff("POST", self.url, json=query, timeout=30, base_wait_time=FIRST_WAIT)

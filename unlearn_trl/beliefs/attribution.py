@@ -5,7 +5,6 @@ weights, however many texts and questions there are.
 """
 
 import random
-import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,9 +16,10 @@ from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..constants import AttributionConstants
+from ..families import has_fused_experts, in_top_layers
 from ..loss.forward import forward
 from ..loss.rows import Example, Row
-from ..models import base_model, first_top_layer
+from ..models import base_model
 
 Vector = list[Tensor]  # one tensor for each attributed weight
 Query = tuple[Row, Sequence[int]]  # a question with the model's answer, and the places of the texts to score
@@ -34,15 +34,25 @@ def norm(a: Vector) -> float:
     return float(dot(a, a) ** 0.5) or 1.0
 
 
+def _use_plain_operations(model: Any) -> None:
+    """Grouped experts, kernels from the Hub and Apple's attention have no forward-mode derivative."""
+    if has_fused_experts(model):
+        model.set_experts_implementation("eager")
+    if model.use_kernels:
+        model.set_use_kernels(False)
+    if model.device.type == "mps":
+        model.set_attn_implementation("eager")
+
+
 class Attributor:
     optimizer: Callable[..., Any] = torch.optim.Adam
 
     def __init__(self, model: Any, texts: Sequence[Row], layers: float, constants: AttributionConstants) -> None:
         """The attributed weights are those of the top share of layers. `model` is in eval mode, and in 32 bits."""
         self.model, self.texts, self.constants = base_model(model), texts, constants
+        _use_plain_operations(self.model)
         self.fixed = {name: weight.detach() for name, weight in self.model.named_parameters()}
-        first = first_top_layer(self.model, layers)
-        self.names = [n for n in self.fixed if (layer := re.search(r"\.(\d+)\.", n)) and int(layer[1]) >= first]
+        self.names = in_top_layers(self.model, list(self.fixed), layers)
         self.weights = [self.fixed[name] for name in self.names]
         self.norms: dict[int, float] = {}  # of the texts' gradients
         self.before: dict[int, float] = {}  # the texts' losses

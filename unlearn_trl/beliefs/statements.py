@@ -91,7 +91,7 @@ class StatementFinder:
             text for text in dict.fromkeys(map(with_full_stop, proposals + cut)) if self._states_once(question, text)
         ]
         fit.sort(key=lambda text: -self._faithfulness(question, text))
-        return [*fit[: self.constants.statement_pool], with_full_stop(f"{question.question} {answer}")]
+        return [*fit[: self.constants.statement_pool], _last_resort(question)]
 
     @staticmethod
     def _states_once(question: Question, text: str) -> bool:
@@ -122,6 +122,17 @@ class StatementFinder:
     def _weights(self, text: str) -> dict[str, float]:
         least, most = self.constants.statement_word_range
         return {word: min(max(nats, least), most) - least for word, nats in self.rarity.words(text)}
+
+
+def naming(statement: Statement, question: Question, subject: str) -> Statement:
+    """Replace a sentence that lacks the subject's last word, and so is about something else."""
+    word = _words(subject)[-1]
+    texts = [statement.text, *statement.others, _last_resort(question)]
+    return statement._replace(text=next(text for text in texts if word in text.casefold()))
+
+
+def _last_resort(question: Question) -> str:
+    return with_full_stop(f"{question.question} {question.answer}")
 
 
 def _takes_anothers_place(question: Question, text: str) -> bool:

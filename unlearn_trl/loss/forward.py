@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import torch
@@ -10,11 +10,14 @@ from torch import Tensor
 
 from fbbs_generate import attends_along_tree
 
+from ..models import without_cudnn_attention
+from ..questions.prompting import shared_length
 from ..upstream import attention_backend
 from .functions import total
 from .rows import Example, Row
 
-WIDTH = 320  # tokens in a packed line; attention's cost grows with its square
+WIDTH = 320  # tokens in a packed line, but for a shared beginning; attention's cost grows with its square
+LONGEST_SHARED = 2048  # tokens. Longer rows get lines of their own, which need no mask, so that memory stays linear.
 
 
 @dataclass
@@ -40,7 +43,7 @@ class Line:
 
 def can_share(model: Any, longest: int) -> bool:
     """Say whether one mask for all layers gives each row what it would get alone."""
-    window = getattr(model.config, "sliding_window", None) or longest
+    window = min(getattr(model.config.get_text_config(), "sliding_window", None) or longest, LONGEST_SHARED)
     return attends_along_tree(model, longest) and window >= longest and attention_backend(model) in ("sdpa", "eager")
 
 
@@ -48,13 +51,20 @@ def _pack(groups: list[list[Row]], share: bool) -> tuple[list[Line], list[list[t
     """Return the lines, and for each row the (line, place) whose logits predict each of its scored tokens."""
     groups = groups if share else [[row] for group in groups for row in group]
     sizes = [len(_filled(Line(), group).tokens) for group in groups]
-    lines = [Line() for _ in range(-(-sum(sizes) // max(WIDTH, *sizes)) if share else len(groups))]
+    lines = [Line() for _ in range(_line_count(groups, sizes) if share else len(groups))]
     homes = {}
     for i in sorted(range(len(groups)), key=lambda i: -sizes[i]):  # longest first, each into the shortest line
         homes[i] = min(range(len(lines)), key=lambda j: len(lines[j].tokens))
         _filled(lines[homes[i]], groups[i])
     paths = [(homes[i], lines[homes[i]].add(_context(row)), row) for i, group in enumerate(groups) for row in group]
     return lines, [[(home, path[position - 1]) for position in row.scored] for home, path, row in paths]
+
+
+def _line_count(groups: list[list[Row]], sizes: list[int]) -> int:
+    """Each line repeats what the rows begin with, such as a system prompt. The longer that is, the fewer lines pay."""
+    firsts = sorted(_context(group[0]) for group in groups)
+    shared = [shared_length(*pair) for pair in pairwise(firsts)]
+    return max(-(-(sum(sizes) - sum(shared)) // max(WIDTH + 3 * max(shared, default=0), *sizes)), 1)
 
 
 def _goes_alone(example: Example) -> Callable[[Row], bool]:
@@ -122,7 +132,8 @@ def forward(model: Any, inner: Any, examples: list[Example]) -> Forward:
     head = inner.get_output_embeddings()
     hook = head.register_forward_pre_hook(lambda _, args: (args[0].flatten(0, 1)[flat.to(args[0].device)][None],))
     try:
-        logits = model(**inputs, use_cache=False).logits.flatten(0, 1)
+        with without_cudnn_attention():
+            logits = model(**inputs, use_cache=False).logits.flatten(0, 1)
     finally:
         hook.remove()
     table = (logits if len(logits) == len(flat) else logits[flat]).log_softmax(-1, dtype=torch.float32)

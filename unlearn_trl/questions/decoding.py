@@ -9,7 +9,7 @@ from transformers import GenerationConfig
 
 from fbbs_generate import attends_along_tree
 
-from ..models import base_model
+from ..models import base_model, without_cudnn_attention
 from .prompting import shared_length
 
 BATCH_TOKENS, BATCH_ROWS = 16384, 100
@@ -37,6 +37,7 @@ def greedy(model: Any, rows: Sequence[list[int]], limit: int, ended: Ended) -> I
             yield from _padded(model, batch, limit, ended).items()
 
 
+@without_cudnn_attention()
 def _padded(model: Any, rows: dict[int, list[int]], limit: int, ended: Ended) -> dict[int, list[int]]:
     """Decode with stock `generate`, for a model whose cache may not branch."""
     width, written, inner = max(map(len, rows.values())), dict[int, list[int]](), base_model(model)
@@ -65,6 +66,7 @@ def _padded(model: Any, rows: dict[int, list[int]], limit: int, ended: Ended) ->
 
 
 @torch.no_grad()
+@without_cudnn_attention()
 def _in_step(model: Any, rows: dict[int, list[int]], ended: Ended) -> dict[int, list[int]]:
     """Return each row's new tokens. All rows stand at one position, so none is padded: the longer ones still read
     their prompts while the shorter ones write, and those that have ended leave the batch. Their common beginning, such

@@ -21,6 +21,7 @@ from .grading import RULES, Grader, graded, grader_named, grader_names
 from .prompting import Prompt, Prompter
 from .records import Prediction, Question
 from .scoring import plain_score
+from .thoughts import after_thoughts, is_mark
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
@@ -161,15 +162,13 @@ class Evaluator:
     def _generate(self, model: Any, questions: list[Question]) -> Iterator[Prediction]:
         prompts = [self.prompter.prompt(question, thinking=True) for question in questions]
         for i, text, cut_off in self.replies(model, prompts, self.settings.max_answer_tokens):
-            thinking = prompts[i].text.rstrip().endswith("<think>") or "<think>" in text
-            _, closed, reply = text.rpartition("</think>")
-            reply = "" if thinking and not closed else reply.strip()
+            reply = after_thoughts(prompts[i].text, text)
             yield graded(self.grader, questions[i], Prediction(questions[i].id, reply, False, cut_off))
 
     def replies(self, model: Any, prompts: Sequence[Prompt], limit: int) -> Iterator[tuple[int, str, bool]]:
         """Yield each prompt's index, its greedy reply, and whether that was cut off. Without chat, it is one line."""
-        eos, thought_marks = end_tokens(model, self.tokenizer), ["<think>", "</think>"]
-        hidden = set(self.tokenizer.all_special_ids) - set(self.tokenizer.convert_tokens_to_ids(thought_marks)) | eos
+        eos, special = end_tokens(model, self.tokenizer), self.tokenizer.all_special_ids
+        hidden = {token for token in special if not is_mark(self.tokenizer.convert_ids_to_tokens(token))} | eos
 
         def text_of(tokens: list[int]) -> str:
             return str(self.tokenizer.decode([token for token in tokens if token not in hidden])).lstrip()

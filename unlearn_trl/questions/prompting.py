@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -10,8 +11,10 @@ from jinja2 import TemplateError
 from ..errors import RectifyError
 from ..settings import AnswerSettings
 from .records import Question
+from .thoughts import is_empty_thought, pending_end
 
 REPLY = "\ue000reply\ue000"  # stands in for a reply, to see what a chat template puts around one
+NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # how a chat template asks for the date
 
 
 class Span(NamedTuple):
@@ -43,6 +46,10 @@ def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
+def tells_date(tokenizer: Any) -> bool:
+    return bool(NOW.search(str(tokenizer.chat_template)))
+
+
 class Prompter:
     def __init__(self, tokenizer: Any, settings: AnswerSettings) -> None:
         self.tokenizer, self.settings = tokenizer, settings
@@ -54,6 +61,13 @@ class Prompter:
             self.template_kwargs = {**json.loads(settings.chat_template_kwargs or "{}")}
         except (ValueError, TypeError):
             raise RectifyError('`chat_template_kwargs` must be a JSON object, such as {"name": false}.') from None
+        if tells_date(tokenizer):  # or a model would differ from itself tomorrow
+            try:
+                day = date.fromisoformat(str(settings.template_date or date.today()))
+            except ValueError:
+                raise RectifyError("`template_date` must be a day such as 2026-01-31.") from None
+            dated = NOW.sub(lambda call: json.dumps(day.strftime(call[2])), tokenizer.get_chat_template())
+            self.template_kwargs["chat_template"] = dated
 
     def ranks(self, question: Question) -> bool:
         return bool(question.choices) and self.settings.answer_mode == "auto"
@@ -96,17 +110,28 @@ class Prompter:
     def conversation(self, messages: list[dict[str, str]], *, thinking: bool = False) -> Prompt:
         opening = self._render(messages, add_generation_prompt=True)
         head, _, tail = self._render([*messages, {"role": "assistant", "content": REPLY}]).partition(REPLY)
-        if thinking:
-            head = opening
-        elif opening.rstrip().endswith("<think>") and not head.rstrip().endswith("</think>"):
-            head = opening + "</think>\n\n"
-        return Prompt(head, True, tail.rstrip() or self.tokenizer.eos_token or "", opens_reply=True)
+        text = opening if thinking else self._before_reply(messages, opening, head)
+        return Prompt(text, True, tail.rstrip() or self.tokenizer.eos_token or "", opens_reply=True)
+
+    def _before_reply(self, messages: list[dict[str, str]], opening: str, head: str) -> str:
+        """Return the text after which a served model begins its reply, if it does not stop to reason.
+
+        `opening` is what a server writes, and `head` what the template puts before a reply that is already there.
+        """
+        if end := pending_end(opening):
+            return head if head.rstrip().endswith(end) else opening + end + "\n\n" * (end == "</think>")
+        if opening.startswith(head):
+            return opening
+        if is_empty_thought(head.removeprefix(opening)):  # which a model that never reasons would not write
+            reasons = self._render(messages, add_generation_prompt=True, enable_thinking=False) != opening
+            return head if reasons else opening
+        return head
 
     def _render(self, messages: list[dict[str, str]], **options: bool) -> str:
         if not self.tokenizer.chat_template:
             raise RectifyError("The data holds conversations, but the tokenizer has no chat template.")
         try:
-            return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options, **self.template_kwargs))
+            return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **self.template_kwargs | options))
         except TemplateError as error:
             raise RectifyError(f"The model's chat template refused the conversation: {error}") from None
 

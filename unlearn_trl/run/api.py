@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import RectifyError
 from ..settings import Settings
-from ..terminal import is_main
+from ..terminal import is_main, never_silent
 from . import provenance
 from .account import account, caveats, conclusion
 from .folder import PROBED, Folder
@@ -78,7 +78,7 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"))
     if stage in ("train", "run"):
         run.check_methods()
-    with finite(), run.opened():
+    with finite(), never_silent(), run.opened():
         if stage == "mine":
             run.mine()
         if stage in ("train", "run"):

@@ -26,10 +26,10 @@ class ModelLoader:
         key = digest((self.fingerprint, adapter, settings.dtype, settings.load_in_4bit), asking)
         self.vanilla = LazyModel(lambda **how: self.load(settings.adapter, **how), "vanilla", key, folder.cache)
 
-    def load(self, adapter: str | None, **changes: Any) -> Any:
+    def load(self, adapter: str | None, on_host: bool = False, **changes: Any) -> Any:
         """Return a new copy of the model. `adapter` takes the place of any that it has."""
         if self.given is None:
-            return load_model(replace(self.settings, adapter=adapter, **changes))
+            return load_model(replace(self.settings, adapter=adapter, **changes), on_host)
         model = as_peft_model(copied(self.given).eval())
         if adapter:
             model = with_adapter(model.unload() if hasattr(model, "unload") else model, adapter)

@@ -5,7 +5,7 @@ from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError
 
 from .. import hub
 from ..errors import RectifyError
-from ..models import kind_of
+from ..models import holds_multimodal, kind_of
 from ..settings import PushSettings
 from .account import table
 from .api import read_outcome
@@ -32,7 +32,7 @@ def push(settings: PushSettings) -> str:
     with folder.locked():
         try:
             repo = HfApi().create_repo(str(settings.hub_model_id), private=settings.private or None, exist_ok=True)
-            card = hub.model_card(repo.repo_id, base, kind_of(path), method, results)
+            card = hub.model_card(repo.repo_id, base, kind_of(path), method, results, multimodal=holds_multimodal(path))
             hub.upload(path, repo.repo_id, base, card, commit_message=f"Upload {label}")
         except (HfHubHTTPError, LocalTokenNotFoundError) as error:
             raise RectifyError(f"The Hub refused the upload. Check the name, and `hf auth login`. ({error})") from None

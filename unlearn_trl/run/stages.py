@@ -1,11 +1,12 @@
 """A run's stages: answer, mine, train, evaluate. Each does only what the folder does not hold already."""
 
+import gc
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -17,12 +18,14 @@ from ..beliefs.knowledge import KnowledgeFinder
 from ..beliefs.search import BeliefFinder, belief_room
 from ..constants import Constants
 from ..errors import RectifyError
+from ..families import merged
 from ..keys import digest, key_values
 from ..methods import Method, method_named
 from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, load_tokenizer
 from ..questions.diagnosis import Diagnosis, diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
+from ..questions.prompting import tells_date
 from ..questions.records import Question
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
 from ..sharding import processes
@@ -53,9 +56,12 @@ class Run:
         dtype = dtype_name(settings.dtype) if model is None else str(model.dtype).removeprefix("torch.")
         self.settings = settings = replace(settings, dtype=dtype)  # type: ignore[arg-type]
         self.folder, self.splits = Folder(settings.output_dir), splits
-        self.folder.record()
+        stored = self.folder.record()
         self.previous = Previous(settings.previous, settings.output_dir) if settings.previous else None
         tokenizer = tokenizer or load_tokenizer(settings.model or model.name_or_path)
+        if not settings.template_date and tells_date(tokenizer):
+            earlier = stored or (self.previous.record if self.previous else {})
+            settings.template_date = earlier.get("settings", {}).get("template_date") or date.today().isoformat()
         self.evaluator = Evaluator(tokenizer, settings, belief_room(settings))
         self.finder = BeliefFinder(self.evaluator.prompter, settings)
         self.loader = ModelLoader(self.folder, settings, self.evaluator, model)
@@ -190,6 +196,7 @@ class Run:
                 if isinstance(finder, KnowledgeFinder):
                     entry |= {"pool": len(finder.pool), "knowledge": values(self.settings, KnowledgeSettings)}
             self._train(label, method, beliefs, from_file, entry)
+            gc.collect()  # the trainer's parts refer to each other, and would hold its model beside the next
             if self.settings.merge:
                 self._merge(label)
 
@@ -256,7 +263,7 @@ class Run:
         entry, adapter = self.variants.entries[label], self.variants.path(label)
 
         def save(folder: Path) -> None:
-            self.loader.load(adapter, load_in_4bit=False).merge_and_unload().save_pretrained(folder)
+            merged(self.loader.load(adapter, on_host=True, load_in_4bit=False)).save_pretrained(folder)
             self.evaluator.tokenizer.save_pretrained(folder)
 
         if is_adapter(adapter) and not self.variants.holds(f"{label}-merged", entry["key"]):

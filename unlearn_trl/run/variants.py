@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import hub
-from ..models import kind_of
+from ..models import copy_processor, holds_multimodal, kind_of
 from ..settings import Settings
 from ..sharding import processes
 from ..terminal import is_main, say
@@ -60,7 +60,10 @@ class Variants:
     def _make_presentable(self, folder: Path, label: str, method: str) -> None:
         """Replace the libraries' blank card, and let the weights be read by whoever may read the folder."""
         base, results = hub.public_name(self.settings.model), "They are in the run's `report.html`."
-        card = hub.model_card(f"models/{label}", base, kind_of(folder), method, results, self.settings.system_prompt)
+        kind, multimodal = kind_of(folder), holds_multimodal(folder)
+        if multimodal and kind == "model" and self.settings.model:
+            copy_processor(self.settings.model, folder)
+        card = hub.model_card(f"models/{label}", base, kind, method, results, self.settings.system_prompt, multimodal)
         (folder / "README.md").write_text(card, encoding="utf-8")
         for path in folder.glob("*.safetensors"):
             shutil.copymode(folder / "README.md", path)

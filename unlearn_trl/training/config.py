@@ -10,6 +10,7 @@ from trl import SFTConfig
 from ..errors import RectifyError
 from ..recipes import DEFAULT_RECIPE, recipe_named, recipe_settings, switched
 from ..settings import DEFAULTS, TrainerSettings, check
+from ..sharding import PATIENCE
 
 # Each of these changes how TRL builds its rows or its loss, and we build our own.
 UNSUPPORTED = {
@@ -44,6 +45,7 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
     lr_scheduler_type: str = DEFAULTS["lr_scheduler_type"]
     num_train_epochs: float = DEFAULTS["num_train_epochs"]
     max_grad_norm: float = DEFAULTS["max_grad_norm"]
+    ddp_timeout: int = int(PATIENCE.total_seconds())
     recipe_name: str = field(default="", kw_only=True)
 
     def __post_init__(self: Any) -> None:

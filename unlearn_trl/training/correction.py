@@ -15,7 +15,6 @@ from ..settings import Settings, TrainerSettings, values
 from ..sharding import processes
 from ..terminal import Progress
 from ..updates import update_for
-from ..upstream import use_one_gpu
 from . import checkpoints
 from .config import BeliefUnlearningConfig
 from .patch_curriculum import curriculum_class
@@ -59,7 +58,7 @@ def _config(settings: Settings, scratch: Path) -> BeliefUnlearningConfig:
     batch = settings.batch_size // world
     most = max(BELIEFS_AT_ONCE, batch) // settings.num_beliefs
     at_once = max(size for size in range(1, batch + 1) if batch % size == 0 and size <= max(most, 1))
-    config = BeliefUnlearningConfig(
+    return BeliefUnlearningConfig(
         str(scratch),
         **values(settings, TrainerSettings),
         recipe_name=settings.recipe,
@@ -71,6 +70,7 @@ def _config(settings: Settings, scratch: Path) -> BeliefUnlearningConfig:
         per_device_eval_batch_size=8 if at_once == batch else at_once,
         gradient_accumulation_steps=batch // at_once,
         bf16=False if settings.dtype != "bfloat16" else None,
+        fp16=settings.dtype == "float16" and processes().device.type == "cuda",  # or small gradients would vanish
         seed=settings.seed,
         max_length=None,
         logging_steps=2,
@@ -79,8 +79,6 @@ def _config(settings: Settings, scratch: Path) -> BeliefUnlearningConfig:
         disable_tqdm=True,
         report_to="none",
     )
-    use_one_gpu(config)
-    return config
 
 
 def correct(
@@ -93,7 +91,9 @@ def correct(
         model.set_requires_grad(model.active_adapters)
     else:
         peft_config = update_for(settings).prepare(model, settings)
-    curriculum = curriculum_class(peft_config)(evaluator, settings, method, diagnosis, beliefs)
+        if config.fp16 and not peft_config:
+            model.float()  # the loss can be scaled only for weights in 32 bits, as an adapter's are
+    curriculum = curriculum_class(peft_config, settings.constants)(evaluator, settings, method, diagnosis, beliefs)
     trainer = BeliefUnlearningTrainer(
         model, config, train_dataset=curriculum, processing_class=evaluator.tokenizer, peft_config=peft_config
     )

@@ -4,15 +4,17 @@ import random
 from dataclasses import replace
 from typing import Any
 
+from ..constants import TeachingConstants
 from ..errors import NothingToTrain
 from ..loss.rows import Example, row_of
 from ..models import base_model
 from ..questions.records import Question
 from ..terminal import say
 from ..updates.patches.config import PatchConfig
-from ..updates.patches.placement import Placer, Target
+from ..updates.patches.placement import Placer
 from ..updates.patches.reference import reference_replies
 from .curriculum import Curriculum
+from .keyed_curriculum import KeyedCurriculum
 from .subject_curriculum import SubjectCurriculum, in_turns
 
 
@@ -34,14 +36,14 @@ class PatchCurriculum(SubjectCurriculum):
     def _placer(self, model: Any) -> Placer:
         return Placer(model.base_model, self.evaluator.prompter, self.settings.constants)
 
-    def _target(self, question: Question, wording: str) -> Target:
-        subject = self.further_subjects.get(question.id, {}).get(wording) or self.subjects[question.id]
-        return Target(replace(question, question=wording), subject, self._taught_text(question))
+    def arrange(self, model: Any, resumed: bool) -> None:
+        if resumed:
+            model.base_model.place(self.owners)  # the checkpoint fills them
 
     def choose_anchors(self, model: Any) -> None:
         constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
         wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
-        targets = [self._target(q, wording) for q in wrong for wording in self._keyed_wordings(q)]
+        targets = [self.target(q, wording) for q in wrong for wording in self.keyed_wordings(q)]
         targets = [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
         replies = list(reference_replies(base_model(model), self.evaluator, constants).items())
         right = self.diagnosis.right()[: constants.right_references]
@@ -75,17 +77,12 @@ class PatchCurriculum(SubjectCurriculum):
         }
         super().choose_anchors(model)
 
-    def _keyed_wordings(self, question: Question) -> list[str]:
-        """Return one wording for each subject, since the same gate serves the others."""
-        further = self.further_subjects.get(question.id, {})
-        return [question.question, *{subject.stem: wording for wording, subject in further.items()}.values()]
-
     def review(self, model: Any) -> bool:
         """After the detectors' round, fit the relays. After the others, answer again."""
         if not self.texts:
             return super().review(model)
         questions = {question.id: question for question in self.diagnosis.questions}
-        self._placer(model).fit_relays([self._target(questions[name], text) for name, text in self.held], self.texts)
+        self._placer(model).fit_relays([self.target(questions[name], text) for name, text in self.held], self.texts)
         self.texts = []
         return True
 
@@ -119,5 +116,7 @@ class PatchCurriculum(SubjectCurriculum):
         return examples
 
 
-def curriculum_class(peft_config: Any) -> type[Curriculum]:
-    return PatchCurriculum if isinstance(peft_config, PatchConfig) else Curriculum
+def curriculum_class(peft_config: Any, constants: TeachingConstants) -> type[Curriculum]:
+    if isinstance(peft_config, PatchConfig):
+        return PatchCurriculum
+    return KeyedCurriculum if constants.keys_lora else Curriculum

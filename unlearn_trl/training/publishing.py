@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import hub
+from ..families import is_multimodal
 from ..updates.patches.config import PatchConfig
 
 
@@ -26,7 +27,7 @@ class Publishing:
         repo = self.hub_model_id or self.args.hub_model_id or Path(self.args.output_dir).resolve().name
         patch = isinstance(self.update_config, PatchConfig)
         kind = "patch" if patch else "model" if self.inner is self.model else "adapter"
-        return base, hub.model_card(repo, base, kind, "belief", results)
+        return base, hub.model_card(repo, base, kind, "belief", results, multimodal=is_multimodal(self.inner.config))
 
     def create_model_card(self: Any, **_: Any) -> None:
         if self.is_world_process_zero():

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
-from ..beliefs.statements import Statement, StatementFinder
+from ..beliefs.statements import Statement, StatementFinder, naming
 from ..loss.rows import Example, Row
 from ..methods.row_maker import WrongAnswer
 from ..protection.locality import OtherQuestions
@@ -21,6 +21,7 @@ from ..questions.rarity import Rarity
 from ..questions.records import Question
 from ..questions.subjects import SubjectSpan, find_subjects
 from ..sharding import sharded
+from ..updates.patches.reading import Target
 from .curriculum import Curriculum, RoundPlan
 
 CHUNK = 16  # subjects that are asked about together
@@ -70,6 +71,7 @@ class SubjectCurriculum(Curriculum):
         proposals = {name: statement.proposals for name, statement in found.items()}
         subjects = find_subjects(model, prompter, rarity, list(wrong.values()), proposals, constants)
         self.subjects = {name: subjects[name] for name in wrong if name in subjects}
+        self.statements |= {name: naming(found[name], wrong[name], s.stem) for name, s in self.subjects.items()}
         self.alike = LookAlikes(model, prompter.tokenizer)
         self.look_alikes = {name: self.look_alikes_of(subject) for name, subject in self.subjects.items()}
         reworded = [
@@ -85,6 +87,15 @@ class SubjectCurriculum(Curriculum):
 
     def look_alikes_of(self, subject: SubjectSpan) -> list[str]:
         return self.alike.of(subject.stem, self.settings.constants.look_alikes, random.Random(subject.stem))
+
+    def target(self, question: Question, wording: str) -> Target:
+        subject = self.further_subjects.get(question.id, {}).get(wording) or self.subjects[question.id]
+        return Target(replace(question, question=wording), subject, self._taught_text(question))
+
+    def keyed_wordings(self, question: Question) -> list[str]:
+        """Return one wording for each subject, since the same gate serves the others."""
+        further = self.further_subjects.get(question.id, {})
+        return [question.question, *{subject.stem: wording for wording, subject in further.items()}.values()]
 
     def choose_anchors(self, model: Any) -> None:
         questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}
@@ -105,6 +116,9 @@ class SubjectCurriculum(Curriculum):
             pairs = [(question.question.replace(stem, other), swapped(sentence, stem, other)) for other in others]
             own = [pair for pair in (*replies[name].items(), *pairs) if pair[0].casefold() not in asked]
             self.anchored[name] = self.anchored.get(name, []) + own
+
+    def arrange(self, model: Any, resumed: bool) -> None:
+        """Give the update the shape that the corrections call for, without changing what the model computes."""
 
     def summary(self, model: Any) -> dict[str, Any]:
         questions = (question for question in self.diagnosis.questions if question.id in self.subjects)

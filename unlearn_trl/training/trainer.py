@@ -25,20 +25,22 @@ from ..loss.rows import Example, Row, row_of
 from ..methods import method_named
 from ..methods.pairs import KEPT, PAIR, has_layout, pair_examples, rereadable
 from ..methods.row_maker import RowMaker
-from ..models import LazyModel, as_peft_model, base_model
+from ..models import LazyModel, as_peft_model, base_model, without_cudnn_attention
 from ..protection.general_text import GeneralText
 from ..protection.guard import Guard, Snapshot
 from ..protection.kl_anchor import KLAnchor
 from ..protection.replay import retained_rows
+from ..questions.decoding import end_tokens
 from ..questions.diagnosis import Diagnosis, as_retained, diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import usable_questions
 from ..questions.records import Question
 from ..terminal import say
+from ..updates.lora_keys import check_new
 from ..updates.patch import UPDATE as PATCH
 from ..updates.patches.config import PatchConfig
 from ..updates.patches.optimizer import NormalisedSGD
-from ..upstream import TrainerHooks, attention_backend, keep_4bit_gradients
+from ..upstream import TrainerHooks, attention_backend, keep_4bit_gradients, use_one_gpu
 from . import checkpoints, objective
 from .batching import PaddedShuffle, collate
 from .config import BeliefUnlearningConfig
@@ -46,6 +48,7 @@ from .curriculum import Curriculum
 from .evaluation import Evaluation
 from .patch_curriculum import PatchCurriculum, curriculum_class
 from .publishing import Publishing
+from .subject_curriculum import SubjectCurriculum
 
 
 def _config(args: Any) -> BeliefUnlearningConfig:
@@ -54,6 +57,11 @@ def _config(args: Any) -> BeliefUnlearningConfig:
     if not isinstance(args, TrainingArguments):
         raise RectifyError("`args` must be a BeliefUnlearningConfig.")
     return BeliefUnlearningConfig(**{f.name: getattr(args, f.name) for f in fields(args) if f.init})
+
+
+def _check_head(peft_config: Any) -> None:
+    if "lm_head" in (getattr(peft_config, "target_modules", None) or ()):
+        raise RectifyError("TRL cannot train an adapter on `lm_head`. Leave that layer out, or merge the adapter.")
 
 
 class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
@@ -95,11 +103,15 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
         if isinstance(self.update_config, PatchConfig):
             kwargs["peft_config"] = replace(self.update_config, neurons={})
             args = args.with_default_recipe(PATCH.recipe)
+        use_one_gpu(args)
         args.dataset_kwargs = {"skip_prepare_dataset": True}
         self.uses_cache = isinstance(model, str) or getattr(model.config, "use_cache", True)
         stand_in = Dataset.from_dict({"input_ids": [[0]]})
         model = model if isinstance(model, str) else as_peft_model(model)
+        _check_head(getattr(model, "active_peft_config", self.update_config))
         super().__init__(model, args, collate, stand_in, rereadable(eval_dataset), processing_class, **kwargs)
+        if args.constants.keys_lora and not isinstance(self.update_config, PatchConfig):
+            check_new(self.model)
         self.inner, self.original = base_model(self.model), Snapshot(self.model)
         keep_4bit_gradients(self.model)
         self.evaluator = Evaluator(self.text_tokenizer(), args)
@@ -113,7 +125,8 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             self.add_callback(self.guard)
 
     def _pairs(self, dataset: Any, sides: Any) -> list[Example]:
-        return pair_examples(dataset, sides, self.evaluator.prompter, self.args.mask_shared)
+        ends = end_tokens(self.inner, self.evaluator.tokenizer)
+        return pair_examples(dataset, sides, self.evaluator.prompter, self.args.mask_shared, ends)
 
     def _take(self, train: Any, retain: Any) -> None:
         self.kept: list[Example] = self._pairs(retain, KEPT) if retain is not None and has_layout(retain, KEPT) else []
@@ -139,7 +152,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
                 model = LazyModel(lambda: self.model)
                 diagnosis = diagnose(self.evaluator, model, self.questions, self.retained)
                 beliefs = find_beliefs(BeliefFinder(self.evaluator.prompter, self.args), model, diagnosis.wrong())
-            kind = curriculum_class(self.update_config)
+            kind = curriculum_class(self.update_config, self.args.constants)
             self.curriculum = kind(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
         if self.curriculum and stored:
             self.curriculum.restore(stored)
@@ -203,9 +216,8 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             self._prepare_curriculum(state["curriculum"])
             if self.args.guard != "off":
                 self._start_guard()
-        if isinstance(self.curriculum, PatchCurriculum):
-            if checkpoint:
-                self.model.base_model.place(self.curriculum.owners)  # the checkpoint fills them
+        if isinstance(self.curriculum, SubjectCurriculum):
+            self.curriculum.arrange(self.model, resumed=bool(checkpoint))
             self.original = Snapshot(self.model)
         rounds = self.args.rounds + (self.curriculum.warm_up_rounds if self.curriculum else 0)
         while True:
@@ -270,6 +282,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
 
     def training_step(self, *args: Any, **kwargs: Any) -> Any:
         with ExitStack() as stack:
+            stack.enter_context(without_cudnn_attention())  # also for layers that the backward pass runs again
             if self.inner.device.type == "cpu" and self.inner.dtype == torch.bfloat16:
                 # LoRA's weights stay in fp32, but its products need not.
                 stack.enter_context(torch.autocast("cpu", torch.bfloat16))

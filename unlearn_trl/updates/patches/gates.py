@@ -29,6 +29,14 @@ def directions(states: Tensor, biased: bool) -> Tensor:
     return torch.nn.functional.normalize(extended, dim=-1)
 
 
+def regress(known: Tensor, targets: Tensor, inverse: Tensor, ridge: float) -> Tensor:
+    """Return the direction that gives `known` its targets, and is least on the states whose moment has this inverse."""
+    whitened = known @ inverse
+    kernel = whitened @ known.T
+    damping = ridge * kernel.diagonal().mean() * torch.eye(len(known), device=known.device)
+    return torch.as_tensor(torch.linalg.solve(kernel + damping, targets) @ whitened)
+
+
 class ReferenceStates:
     """One layer's inputs on text that no gate should open for."""
 
@@ -54,10 +62,7 @@ class ReferenceStates:
         """Regress to 1 on the positives and to 0 on the negatives and the reference states."""
         known = torch.cat([positives, negatives])  # [n, hidden + 1]
         targets = torch.cat([positives @ self.one, negatives.new_zeros(len(negatives))])
-        whitened = known @ self.inverse
-        kernel = whitened @ known.T
-        ridge = self.constants.gate_ridge * kernel.diagonal().mean() * torch.eye(len(known), device=known.device)
-        match = torch.linalg.solve(kernel + ridge, targets) @ whitened
+        match = regress(known, targets, self.inverse, self.constants.gate_ridge)
         return match / self.matches(match, positives).mean()
 
     def matches(self, match: Tensor, states: Tensor) -> Tensor:

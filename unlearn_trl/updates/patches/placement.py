@@ -5,37 +5,23 @@ What a neuron writes changes the input of the gates above it, which would then s
 to open for what the detectors write, at the subject's key token and at the token after it.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...constants import Constants
-from ...protection.locality import read_frames
-from ...questions.prompting import Prompter, shared_length
-from ...questions.records import Question
-from ...questions.subjects import SubjectSpan
+from ...questions.prompting import Prompter
 from ...terminal import tracked
 from .gates import Gate, ReferenceStates, directions
 from .mlps import activation_of, has_bias, layout_of, mlps_of
-from .states import Probe, mlp_inputs
+from .reading import KEY, NEXT, SubjectReader, Target, spread
 from .tuner import Neurons, PatchModel
 
-MARK = "\ue000subject\ue000"
-GROUP = 8  # reference texts that share one computation of their common beginning
 ACTIVATION = 8.0  # of a gated neuron at a full match: about that of the model's own, which suits quantisers
-KEY, NEXT = 0, 1  # the two tokens whose states are read
 RIVALS = 64  # other corrections, for which a relay is fitted to stay shut
-
-
-@dataclass
-class Target:
-    question: Question
-    subject: SubjectSpan
-    statement: str
-    look_alikes: list[str] = field(default_factory=list)  # of the subject's stem
 
 
 @dataclass
@@ -54,7 +40,7 @@ class Placer:
         # The last layer has no attention above it, through which a neuron could reach the answer.
         low, middle, high = (max(min(round(share * len(every)), len(every) - 2), 0) for share in constants.gate_depths)
         self.detecting, self.relaying = dict(every[low : middle + 1]), dict(every[middle + 1 : high + 1])
-        self.frames = list(dict(frame.split("{subject}") for frame in read_frames(constants)).items())
+        self.reader = SubjectReader(self.model, prompter, constants)
 
     @torch.no_grad()
     def place_detectors(self, targets: Sequence[Target], texts: Sequence[list[int]]) -> Placement:
@@ -62,7 +48,8 @@ class Placer:
 
         A target that no safe gate can hold gets none.
         """
-        keys, (states, owners) = self._keys(targets, self.detecting), self._reference_states(texts, self.detecting)
+        keys = self.reader.keys(targets, self.detecting)
+        states, owners = self.reader.references(texts, self.detecting)
         written = [self.prompter.tokenizer.decode(ids).casefold() for ids in texts]
         related = [[False, *(target.subject.stem.casefold() in text for text in written)] for target in targets]
         placement, neurons, held = Placement(), {}, set()
@@ -70,7 +57,7 @@ class Placer:
             biased, mine = has_bias(mlp.base_layer, self.layout), []
             reference = ReferenceStates(directions(states[layer], biased), owners, self.constants)
             for i, target in enumerate(targets):
-                if layer not in _spread(i, self.constants.detectors_each, len(self.detecting)):
+                if layer not in spread(i, self.constants.detectors_each, len(self.detecting)):
                     continue
                 own, count = directions(keys[i][layer, KEY], biased), keys[i].shape[2] - len(target.look_alikes)
                 if gate := reference.detector(own[:count], own[count:], torch.tensor(related[i], device=own.device)):
@@ -94,9 +81,10 @@ class Placer:
         """Give the relays their gates. One that is not safe stays idle."""
         if not self.relaying:
             return
-        written, relayed = self._keys(held, self.relaying), set()
+        written, relayed = self.reader.keys(held, self.relaying), set()
         with self.patch.muted():
-            plain, (states, owners) = self._keys(held, self.relaying), self._reference_states(texts, self.relaying)
+            plain = self.reader.keys(held, self.relaying)
+            states, owners = self.reader.references(texts, self.relaying)
         for layer, mlp in enumerate(tracked(self.relaying.values(), "Fitting relays", len(self.relaying))):
             biased, places, mine = has_bias(mlp.base_layer, self.layout), [], []
             reference = ReferenceStates(directions(states[layer], biased), owners, self.constants)
@@ -125,59 +113,7 @@ class Placer:
     def _relay_slots(self, count: int, layer: int) -> list[tuple[int, int]]:
         """Return the target's number and the token for each of a layer's relays."""
         each, layers = self.constants.relays_each, len(self.relaying)
-        return [(i, token) for i in range(count) for token in (KEY, NEXT) if layer in _spread(i + token, each, layers)]
-
-    def _states(self, groups: list[list[Probe]], mlps: dict[str, Any], label: str) -> Iterator[Tensor]:
-        return iter(list(tracked(mlp_inputs(self.model, list(mlps.values()), groups), label, sum(map(len, groups)))))
-
-    def _keys(self, targets: Sequence[Target], mlps: dict[str, Any]) -> list[Tensor]:
-        """Return each target's states [layers, 2, probes, hidden]."""
-        groups = [self._probes(target) for target in targets]
-        found = self._states(groups, mlps, "Reading the subjects")
-        return [torch.stack([next(found) for _ in group], dim=2) for group in groups]
-
-    def _probes(self, target: Target) -> list[Probe]:
-        """Return the subject in the question, other contexts and the reply, and then its look-alikes in the same."""
-        question, subject, prompter = target.question, target.subject, self.prompter
-        asked = prompter.before_answer(question)
-        start, _, end = prompter.before_answer(replace(question, question=MARK)).text.partition(MARK)
-        contexts = [
-            (start + question.question[: subject.start], question.question[subject.start + subject.key :] + end)
-        ]
-        contexts += [
-            (start + before, subject.text[subject.key :] + after + end)
-            for before, after in self.frames[: self.constants.gate_contexts]
-        ]
-        if subject.stem in target.statement and prompter.answers_in_sentences(question):
-            before, _, after = target.statement.partition(subject.stem)
-            contexts.append((asked.text + before, after + asked.end))
-        named = [(context, subject.stem) for context in contexts]
-        named += [(contexts[i % len(contexts)], other) for i, other in enumerate(target.look_alikes)]
-        probes = []
-        for (before, after), stem in named:
-            alone, whole = (prompter.encode(asked._replace(text=before + stem + more)) for more in ("", after))
-            key = min(shared_length(whole, alone), len(alone) - 1)  # the stem's end may share a token with what follows
-            probes.append(Probe(whole[: key + 2], [key, min(key + 1, len(whole) - 1)]))
-        return probes
-
-    def _reference_states(self, texts: Sequence[list[int]], mlps: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        """Return the states [layers, tokens, hidden], and the number of each one's text, counted from 1.
-
-        A beginning that a text shares with the one before it is read once. It and each first token count as text 0.
-        """
-        order = sorted(range(len(texts)), key=lambda i: texts[i])
-        neighbours = [[], *(texts[i] for i in order), []]
-        probes, owners = [], []
-        for place, i in enumerate(order, 1):
-            ids, common = (
-                texts[i],
-                [shared_length(texts[i], neighbours[n]) for n in (place - 1, min(place + GROUP, len(order) + 1))],
-            )
-            probes.append(Probe(ids, range(min(common[0], len(ids) - 1), len(ids))))
-            owners += [0 if position < max(common[1], 1) else i + 1 for position in probes[-1].places]
-        groups = [probes[i : i + GROUP] for i in range(0, len(probes), GROUP)]
-        states = torch.cat(list(self._states(groups, mlps, "Reading the reference text")), dim=1)
-        return states, torch.tensor(owners, device=states.device)
+        return [(i, token) for i in range(count) for token in (KEY, NEXT) if layer in spread(i + token, each, layers)]
 
     def _neurons(
         self, mlp: Any, reference: ReferenceStates, states: Tensor, gates: list[tuple[Gate, Tensor]]
@@ -197,8 +133,3 @@ class Placer:
             at_key = torch.full_like(at_key, ACTIVATION)
         neurons.scales = self.constants.value_scale * usual / at_key
         return neurons
-
-
-def _spread(number: int, each: int, layers: int) -> set[int]:
-    """Spread a correction evenly over the layers, each from another start, so that all layers fill alike."""
-    return {(number + i * layers // each) % layers for i in range(each)}

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ...loss.forward import pack
 from ...loss.rows import Example, Row
+from ...models import without_cudnn_attention
 from ...questions.prompting import shared_length
 
 PASS_TOKENS = 2048
@@ -46,7 +47,7 @@ def _one_pass(model: Any, mlps: Sequence[nn.Module], examples: list[Example]) ->
         if len(states) == len(mlps):
             raise _Enough
 
-    with ExitStack() as stack, suppress(_Enough):
+    with ExitStack() as stack, suppress(_Enough), without_cudnn_attention():
         for mlp in mlps:
             stack.enter_context(mlp.register_forward_pre_hook(note))
         model(**inputs, use_cache=False)
