@@ -34,7 +34,9 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "sheet": (SheetSettings, "make a file of corrections to review, from a FAQ or from logs with thumbs-down"),
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
-DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
+DEMO = {
+    "model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo", "max_answer_tokens": 32, "probes": 90,
+}  # fmt: skip
 MOST_USED = (
     "model", "data", "output_dir", "system_prompt", "update", "previous", "writer", "eval_data", "retain_data", "merge",
     "grader", "min_kept",
@@ -122,10 +124,10 @@ def _stage(command: str, given: dict[str, Any]) -> int:
 
     if command == "demo":
         data = files("unlearn_trl") / "data"
-        command, given = (
-            "run",
-            {**DEMO, "data": str(data / "demo.jsonl"), "eval_data": str(data / "demo_eval.jsonl"), **given},
-        )
+        bundled = {"data": str(data / "demo.jsonl"), "eval_data": str(data / "demo_eval.jsonl")}
+        # A patch cannot serve every model, method or recipe, so it is chosen only if they are left to the demo.
+        update = {"update": "patch"} if given.keys() <= {"output_dir", "merge", "dtype"} else {}
+        command, given = "run", DEMO | bundled | update | given
     folder, settings = perform(command, given)
     if not is_main():
         return 0

@@ -160,7 +160,7 @@ def with_adapter(model: Any, adapter: str) -> Any:
     with loading("adapter", adapter):
         try:
             with warnings.catch_warnings():
-                warnings.filterwarnings("error", ".*missing adapter keys")  # peft would go on with an idle adapter
+                warnings.filterwarnings("error", ".*(missing|unexpected) adapter keys")  # peft would go on without them
                 return PeftModel.from_pretrained(model, adapter, is_trainable=True, torch_device="cpu").eval()
         except (RuntimeError, UserWarning) as error:
             raise RectifyError(f"The adapter {adapter!r} was made for another model: {str(error)[:200]}") from None
@@ -225,6 +225,16 @@ def copy_processor(model: str, folder: Path) -> None:
 
 def is_adapter(name: str) -> bool:
     return (local_folder(name) / "adapter_config.json").exists()
+
+
+def check_changes_something(name: str) -> None:
+    if is_adapter(name):
+        from peft import load_peft_weights  # slow to import
+
+        with loading("adapter", name):
+            weights = load_peft_weights(name, device="cpu")
+        if not any(weight.any() for key, weight in weights.items() if ".lora_A." not in key):
+            raise RectifyError(f"The adapter {name!r} changes nothing: all that it would add is zero.")
 
 
 def is_patch(folder: Path) -> bool:

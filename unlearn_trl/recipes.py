@@ -138,10 +138,10 @@ _PATCH_1 = _ANCHORED_1 | {
     "max_grad_norm": 0.0,
 }
 
-_KEYED_1 = _PATCH_1 | {"anchor_weight": 4.0, "lr_scheduler_type": "linear", "lora_rank": 32}
+_KEYED_1 = _PATCH_1 | {"anchor_weight": 10.0, "lr_scheduler_type": "linear", "lora_rank": 32}
 _KEYED_1_CONSTANTS = replace(
-    _CONSTANTS, keys_lora=True, anchor_confidence=2.0, gate_depths=(0.2, 0.4, 0.7), detectors_each=8, value_scale=150.0,
-    copies=(0, 12, 8),
+    _CONSTANTS, keys_lora=True, anchor_confidence=2.0, gate_depths=(0.1, 0.4, 0.6), detectors_each=8, value_scale=80.0,
+    gate_ridge=8.0, general_reply_every=1, copies=(0, 12, 8),
 )  # fmt: skip
 
 

@@ -177,7 +177,8 @@ class RunSettings:
     recipe: str = option(DEFAULT_RECIPE, f"A named set of settings: {', '.join(RECIPES)}.")
     seed: int = option(0, "The seed of splits and training.", least=0, most=2**32 - 1)
     merge: bool = option(False, "Also write each adapter merged into the model, and evaluate that.")
-    candidate: list[str] = option([], "Models or adapters that another tool edited, to evaluate as variants.")
+    candidate: list[str] = option([], "Models or adapters that another tool edited, or servers' URLs, to evaluate.")
+    served_original: str | None = option(None, "With a URL as `candidate`: the original model, served the same way.")
     probes: int = option(300, "Questions that the run asks by itself, to find damage. With 0, nothing ships.", least=0)
     min_fixed: float | None = option(
         None, "The share to fix, in place of 0.5. The exit status then follows the verdict.", least=0, most=1

@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
+from .estimate import Estimate
+
 T = TypeVar("T")
 LINE_EVERY = 6  # seconds between progress lines, where no terminal can redraw a bar
 LONGEST_SILENCE = 9  # seconds, after which a line says that the work goes on
@@ -31,6 +33,7 @@ def is_main() -> bool:
 class _Screen:
     written = -math.inf  # when the last line was
     progress: "Progress | None" = None  # the one that is under way
+    estimate: Estimate | None = None
 
 
 def say(message: str) -> None:
@@ -40,9 +43,9 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def never_silent() -> Iterator[None]:
+def never_silent(estimate: Estimate | None = None) -> Iterator[None]:
     """Show that the work goes on through steps that report nothing for long, such as loading a large model."""
-    began, over = time.monotonic(), threading.Event()
+    began, over, _Screen.estimate = time.monotonic(), threading.Event(), estimate
 
     def watch() -> None:
         while not over.wait(LONGEST_SILENCE / 10):
@@ -56,6 +59,18 @@ def never_silent() -> Iterator[None]:
         yield
     finally:
         over.set()
+        _Screen.estimate = None
+
+
+def enter_stage(stage: str) -> None:
+    if _Screen.estimate:
+        _Screen.estimate.enter(stage)
+
+
+def _whole_run(of_step: float | None) -> str:
+    if not (of_step and _Screen.estimate):
+        return ""
+    return f" (the whole run: roughly {math.ceil(_Screen.estimate.left(of_step) / 60)} min more)"
 
 
 class Progress:
@@ -66,10 +81,11 @@ class Progress:
         self.began = self.shown = self.updated = time.monotonic()
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.bar = Bar(
-            *columns, TimeRemainingColumn(compact=True), console=errors, transient=True, get_time=time.monotonic,
-            speed_estimate_period=math.inf, disable=not (errors.is_terminal and is_main()),
+            *columns, TimeRemainingColumn(compact=True), TextColumn("{task.fields[whole]}"), console=errors,
+            transient=True, get_time=time.monotonic, speed_estimate_period=math.inf,
+            disable=not (errors.is_terminal and is_main()),
         )  # fmt: skip
-        self.task = self.bar.add_task(self.label, total=total, completed=done)
+        self.task = self.bar.add_task(self.label, total=total, completed=done, whole="")
         self.bar.advance(self.task, 0)  # rich measures the pace from its first sample
         self.outer, _Screen.progress = _Screen.progress, self
         if not self.bar.disable:
@@ -81,9 +97,9 @@ class Progress:
         if self.bar.disable and now - self.shown > LINE_EVERY and done < self.total:
             left = f", about {_clock(max(remaining - (now - self.updated), 1))} left" if remaining else ""
             self.shown = now
-            say(f"{self.label}: {done}/{self.total}{left}")
+            say(f"{self.label}: {done}/{self.total}{left}{_whole_run(remaining)}")
         self.done, self.updated = done, now
-        self.bar.update(self.task, completed=done)
+        self.bar.update(self.task, completed=done, whole=_whole_run(remaining))
 
     def close(self) -> None:
         _Screen.progress = self.outer

@@ -104,6 +104,20 @@ def test_merging_into_tied_embeddings_keeps_the_logits(target, tmp_path):
     torch.testing.assert_close(AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits, wanted, atol=1e-4, rtol=1e-4)
 
 
+def test_an_adapter_that_changes_nothing_or_loads_only_in_part_is_an_error(tmp_path, tiny_folder):
+    def candidate(name, model, **options):
+        get_peft_model(model, LoraConfig(target_modules=["q_proj"], **options)).save_pretrained(tmp_path / name)
+        return str(tmp_path / name)
+
+    with pytest.raises(RectifyError, match="changes nothing"):
+        rectify(tiny_folder, QUESTIONS, output_dir=tmp_path / "out", candidate=[candidate("idle", tiny_lm()[0])])
+    deeper = candidate("deeper", tiny_lm(num_hidden_layers=3)[0], init_lora_weights=False)
+    with pytest.raises(RectifyError, match="another model"):
+        load_model(ModelSettings(model=tiny_folder, adapter=deeper))
+    with pytest.raises(RectifyError, match="changed no weight"):
+        rectify(tiny_folder, QUESTIONS, output_dir=tmp_path / "out", **SETTINGS | {"learning_rate": 0.0})
+
+
 def test_an_adapter_on_the_head_is_refused_in_a_sentence(tmp_path):
     with pytest.raises(RectifyError, match="lm_head"):
         trainer_for(tmp_path, extra={"peft_config": LoraConfig(target_modules=["q_proj", "lm_head"])})

@@ -1,6 +1,9 @@
 import queue
 
+import pytest
+
 from unlearn_trl import terminal
+from unlearn_trl.estimate import SHARES, Estimate
 
 
 def test_time_left_is_right_when_results_come_in_bursts(monkeypatch, capsys):
@@ -28,3 +31,15 @@ def test_a_step_that_reports_nothing_is_not_silent(monkeypatch):
         assert lines.get(timeout=30).startswith("Working, 0:")
         for _ in terminal.tracked(range(1), "Searching", 1):
             assert any(lines.get(timeout=30).startswith("Searching: 0/1, ") for _ in range(1000))
+
+
+def test_the_estimate_covers_the_stages_to_come(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(terminal.time, "monotonic", lambda: clock[0])
+    whole, (search, train, _) = Estimate("written", 1), (1000 * share for share in SHARES["written"])
+    clock[0] = search / 2
+    assert whole.left(search / 2) == pytest.approx(1000 - clock[0])
+    clock[0] = search
+    whole.enter("training")
+    assert whole.left(1) == pytest.approx(1000 - search)
+    assert whole.left(3 * train) > 3 * train

@@ -39,7 +39,9 @@ class Server(BaseHTTPRequestHandler):
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.answer({"choices": [{"message": {"content": scripted(asked["messages"])}}]})
+        self.server.asked.append(asked)
+        content = {"old": "It is red.", "new": "It is green."}.get(asked["model"]) or scripted(asked["messages"])
+        self.answer({"choices": [{"message": {"content": content}}]})
 
     def log_message(self, *args):
         pass
@@ -49,11 +51,26 @@ class Server(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.setattr(writers, "RETRY", writers.RETRY.new(backoff_factor=0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
-        server.keys, server.failures, server.models = [], [], ["only"]
+        server.keys, server.asked, server.failures, server.models = [], [], [], ["only"]
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+def test_a_served_model_is_judged_against_the_served_original_only_when_named(server, tmp_path, tiny_folder, capsys):
+    question, out = {"question": "What colour is the owl?", "answer": "green"}, tmp_path / "out"
+    command = ["eval", *arguments(tmp_path, tiny_folder, [question])[1:], "--system_prompt=Be kind.", "--probes=4"]
+    assert main([*command, "--candidate", f"{server.url}#new"]) == 2
+    assert "--served_original" in capsys.readouterr().err and not server.keys
+    assert main([*command, "--candidate", f"{server.url}#new", "--served_original", f"{server.url}#old"]) == 0
+    given = {row["variant"]: (row["prediction"], row["correct"]) for row in rows(out / "predictions.jsonl")}
+    assert given == {"vanilla": ("It is red.", False), "served": ("It is green.", True)}
+    assert {(asked["messages"][0]["content"], asked["temperature"]) for asked in server.asked} == {("Be kind.", 0)}
+    assert "not measured" in (out / "report.html").read_text(encoding="utf-8")
+    requests = len(server.keys)
+    assert main(["report", f"--output_dir={out}"]) == main(["eval", f"--output_dir={out}"]) == 0
+    assert len(server.keys) == requests and {row["variant"] for row in rows(out / "predictions.jsonl")} == {"vanilla"}
 
 
 def test_drafts_are_checked_saved_and_trained_on_as_edited(server, tmp_path, tiny_folder, monkeypatch, capsys):
@@ -82,7 +99,7 @@ def test_a_busy_server_is_asked_again_and_gets_only_its_own_key(server, monkeypa
     monkeypatch.setenv("OPENAI_API_KEY", "not for this server")
     server.failures = [503, 200, 429, 500]
     assert writers.writer_named(server.url)([chat("reply", "")], 5) == ["It is green."] and set(server.keys) == {None}
-    monkeypatch.setenv(writers.KEY_VARIABLE, "secret")
+    monkeypatch.setenv("RECTIFY_WRITER_KEY", "secret")
     writers.writer_named(f"{server.url}/#any")([chat("reply", "")], 5)
     assert server.keys[5:] == ["Bearer secret"]
 

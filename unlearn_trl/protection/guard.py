@@ -33,6 +33,9 @@ class Snapshot:
         for name, weight in self.weights.items():
             self.model.get_parameter(name).copy_(weight)
 
+    def is_current(self) -> bool:
+        return all(torch.equal(self.model.get_parameter(name).cpu(), weight) for name, weight in self.weights.items())
+
     @contextmanager
     def in_place(self) -> Iterator[None]:
         """Put the copied weights in the model, in eval mode, for the length of the block."""

@@ -92,8 +92,7 @@ class Prompter:
             return f"{context}{{question}}\n{choices}".rstrip()
         return f"{context}{choices}Question: {{question}}\nAnswer:"
 
-    def prompt(self, question: Question, *, hint: str = "", thinking: bool = False) -> Prompt:
-        """Return the text up to the answer. With `thinking`, up to the reply, as the model is served."""
+    def messages(self, question: Question, hint: str = "") -> list[dict[str, str]]:
         parts = {
             "question": question.question,
             "choices": ", ".join(question.choices),
@@ -103,9 +102,14 @@ class Prompter:
         turns = list(question.history)
         if self.settings.system_prompt and not any(turn["role"] == "system" for turn in turns):
             turns.insert(0, {"role": "system", "content": self.settings.system_prompt})
+        return [*turns, {"role": "user", "content": text}]
+
+    def prompt(self, question: Question, *, hint: str = "", thinking: bool = False) -> Prompt:
+        """Return the text up to the answer. With `thinking`, up to the reply, as the model is served."""
+        turns = self.messages(question, hint)
         if self.uses_chat(question):
-            return self.conversation([*turns, {"role": "user", "content": text}], thinking=thinking)
-        return Prompt("\n\n".join([*(turn["content"] for turn in turns), text]), False, "\n")
+            return self.conversation(turns, thinking=thinking)
+        return Prompt("\n\n".join(turn["content"] for turn in turns), False, "\n")
 
     def conversation(self, messages: list[dict[str, str]], *, thinking: bool = False) -> Prompt:
         opening = self._render(messages, add_generation_prompt=True)

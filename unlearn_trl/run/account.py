@@ -38,10 +38,14 @@ def columns(outcome: Outcome) -> list[tuple[str, str, str]]:
 def table(outcome: Outcome) -> list[list[str]]:
     measures = columns(outcome)
     rows = [
-        [shown_name(label), *(percent(outcome.share(label, *c[1:])) for c in measures), f"{variant['perplexity']:.1f}"]
+        [shown_name(label), *(percent(outcome.share(label, *c[1:])) for c in measures), perplexity(variant)]
         for label, variant in outcome.variants.items()
     ]
     return [["Model", *(title for title, _, _ in measures), "Perplexity"], *rows]
+
+
+def perplexity(variant: dict[str, Any]) -> str:
+    return f"{variant['perplexity']:.1f}" if variant["perplexity"] else "not measured"
 
 
 def headline(verdict: Verdict) -> str:
@@ -159,6 +163,8 @@ def account(outcome: Outcome, label: str) -> str:
 def caveats(outcome: Outcome) -> list[str]:
     """Return what a reader should know of the baseline, and of changes to the folder."""
     said, rows = list(outcome.notes), [row for row in outcome.predictions if row["variant"] == "vanilla"]
+    if not outcome.variants["vanilla"]["perplexity"]:
+        said.append("These replies came from servers, so neither perplexity nor a noise floor was measured.")
     logged = [row for row in rows if "logged" in row]
     if differing := [row for row in logged if row["logged_correct"] != row["correct"]]:
         right = sum(row["correct"] for row in differing)

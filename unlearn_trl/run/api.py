@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import RectifyError
+from ..estimate import Estimate
 from ..settings import Settings
 from ..terminal import is_main, never_silent
 from . import provenance
@@ -78,7 +79,9 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"))
     if stage in ("train", "run"):
         run.check_methods()
-    with finite(), never_silent(), run.opened():
+    answers = "ranked" if all(map(run.evaluator.prompter.ranks, splits["train"])) else "written"
+    estimate = Estimate(answers, len(settings.method)) if stage == "run" else None
+    with finite(), never_silent(estimate), run.opened():
         if stage == "mine":
             run.mine()
         if stage in ("train", "run"):

@@ -42,17 +42,23 @@ class Evaluation:
         answers = iter(self.evaluator.answers(model, questions, f"Answering ({model.label})"))
         return {name: [next(answers) for _ in split] for name, split in splits.items()}
 
-    def add(self, model: LazyModel) -> None:
+    def _perplexity(self, model: LazyModel) -> float | None:
         if not math.isfinite(perplexity := general_perplexity(model, self.evaluator.prompter)):
             raise FloatingPointError
-        self.extras[model.label] = extras = dict[str, Any](perplexity=perplexity)
+        return perplexity
+
+    def _replies(self, model: LazyModel, probes: list[Probe]) -> dict[Probe, str]:
+        return self.prober.replies(model, probes)
+
+    def add(self, model: LazyModel) -> None:
+        self.extras[model.label] = extras = dict[str, Any](perplexity=self._perplexity(model))
         self.answers[model.label] = self._answers(model, self.splits)
-        if model is self.original:
+        if model.label == self.original.label:
             logged = [q for split in self.splits.values() for q in split if q.prediction is not None]
-            graded = self.evaluator.answers(model, logged, "Grading the logs", original=True)
+            graded = self.evaluator.answers(self.original, logged, "Grading the logs", original=True)
             self.logged = {question.key: answer for question, answer in zip(logged, graded, strict=True)}
-            self.replies = replies = self.prober.replies(model, self.prober.probes)
-        elif replies := self.prober.replies(model, list(self.replies)):
+            self.replies = replies = self._replies(model, self.prober.probes)
+        elif replies := self._replies(model, list(self.replies)):
             before = [self.replies[probe] for probe in replies]
             rows = damage.compared(list(replies), before, list(replies.values()), self.taught)
             self.probed += [{"variant": model.label} | row for row in rows]

@@ -12,7 +12,7 @@ from ..updates import update_for
 from .splits import SOURCES
 
 # These belong to one command, and a later stage does not inherit them.
-MOMENTARY = ("candidate", "min_fixed", "min_kept")
+MOMENTARY = ("candidate", "served_original", "min_fixed", "min_kept")
 
 
 def resolve(given: dict[str, Any], stored: dict[str, Any] | None = None) -> Settings:

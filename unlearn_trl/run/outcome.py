@@ -72,7 +72,8 @@ class Outcome:
         return sum(counts[key] for counts in self.probes(label).values())
 
     def rise(self, label: str) -> float:
-        return float(self.variants[label]["perplexity"] / self.variants["vanilla"]["perplexity"] - 1)
+        before, after = (self.variants[name]["perplexity"] for name in ("vanilla", label))
+        return float(after / before - 1) if before else 0.0  # a server tells none
 
     def broken_rows(self, label: str) -> list[tuple[str, str, str]]:
         """Return each broken question with its replies before and after, the held-out ones first."""

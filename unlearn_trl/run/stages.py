@@ -21,7 +21,7 @@ from ..errors import RectifyError
 from ..families import merged
 from ..keys import digest, key_values
 from ..methods import Method, method_named
-from ..models import LazyModel, dtype_name, identity, is_adapter, load_config, load_tokenizer
+from ..models import LazyModel, check_changes_something, dtype_name, identity, is_adapter, load_config, load_tokenizer
 from ..questions.diagnosis import Diagnosis, diagnose
 from ..questions.evaluator import Evaluator
 from ..questions.loading import as_row
@@ -29,9 +29,10 @@ from ..questions.prompting import tells_date
 from ..questions.records import Question
 from ..settings import FitSettings, KnowledgeSettings, Settings, UnlearningSettings, values
 from ..sharding import processes
-from ..terminal import is_main, say
+from ..terminal import enter_stage, is_main, say
 from ..updates import update_for
-from . import drafts, provenance, review, sources
+from ..writing.writers import is_url
+from . import drafts, provenance, review, served, sources
 from .evaluation import Evaluation
 from .folder import FORMAT_VERSION, Folder
 from .model_loader import ModelLoader
@@ -67,7 +68,9 @@ class Run:
         self.loader = ModelLoader(self.folder, settings, self.evaluator, model)
         self.vanilla, self.starting_adapter = self.loader.vanilla, self.loader.starting_adapter()
         settings.lora_rank = getattr(self.starting_adapter, "r", settings.lora_rank)
-        self.candidate_keys = [identity(name) for name in settings.candidate]  # an unknown one fails before any work
+        self.servers = served.named_servers(settings)
+        for name in [] if self.servers else settings.candidate:  # a bad one fails before any work
+            check_changes_something(name)
         self._skip_long(list(splits))
 
     def _config(self) -> Any:
@@ -203,6 +206,7 @@ class Run:
     def _train(
         self, label: str, method: Method, beliefs: dict[str, Any] | None, reviewed: bool, entry: dict[str, Any]
     ) -> None:
+        enter_stage("training")
         settings, variants = self.settings, self.variants
         used = key_values(settings, *SHAPE_TRAINING) | {"seed": settings.seed}
         key_of = partial(provenance.training_key, self.basis, entry["method"] + (method.code or ""))
@@ -271,9 +275,14 @@ class Run:
 
     def _models_to_evaluate(self) -> Iterator[LazyModel]:
         variants = self.variants
-        for path, key in zip(self.settings.candidate, self.candidate_keys, strict=True):
+        for label in [label for label, entry in variants.entries.items() if is_url(entry.get("path", ""))]:
+            del variants.entries[label]  # a server is asked only by the command that names it
+        if self.servers:
+            yield from self._served_models()
+            return
+        for path in self.settings.candidate:
             name = re.sub(r"[^\w.-]", "-", Path(path).name)
-            variants.add_candidate(name, path, {"method": "candidate", **self._origin(key)})
+            variants.add_candidate(name, path, {"method": "candidate", **self._origin(identity(path))})
         if previous := self.previous:
             label = previous.counterpart(list(self.settings.labels))
             entry = {"method": LABEL, **self._origin(identity(path := previous.path(label)))}
@@ -296,9 +305,19 @@ class Run:
             else:
                 yield self.loader.saved(label, path)
 
+    def _served_models(self) -> Iterator[LazyModel]:
+        original, *candidates = self.servers
+        yield LazyModel(lambda: original, "vanilla")
+        for number, (address, server) in enumerate(zip(self.settings.candidate, candidates, strict=True), 1):
+            name = "served" if len(candidates) == 1 else f"served-{number}"
+            label = self.variants.add_candidate(name, address, {"method": "candidate", **self._origin(digest(address))})
+            yield LazyModel(lambda server=server: server, label)
+
     def evaluate(self) -> None:
+        enter_stage("evaluating")
         wrong = [q for q in self.taught["train"] if not self.diagnosis.answers[q.id].correct] or self.taught["train"]
-        evaluation = Evaluation(self.evaluator, self.settings, self.vanilla, self.taught, wrong)
+        kind = served.ServedEvaluation if self.servers else Evaluation
+        evaluation = kind(self.evaluator, self.settings, self.vanilla, self.taught, wrong)
         for model in self._models_to_evaluate():
             try:
                 evaluation.add(model)

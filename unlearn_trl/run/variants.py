@@ -68,8 +68,9 @@ class Variants:
         for path in folder.glob("*.safetensors"):
             shutil.copymode(folder / "README.md", path)
 
-    def add_candidate(self, name: str, path: str, entry: dict[str, Any]) -> None:
-        self.entries[self._free_label(name, path)] = entry | {"path": path}
+    def add_candidate(self, name: str, path: str, entry: dict[str, Any]) -> str:
+        self.entries[label := self._free_label(name, path)] = entry | {"path": path}
+        return label
 
     def _free_label(self, label: str, path: str, taken: bool = False) -> str:
         while taken or label == "vanilla" or (label in self.entries and self.entries[label].get("path") != path):

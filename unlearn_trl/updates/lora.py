@@ -27,7 +27,7 @@ def lora_config(model: Any, settings: FitSettings) -> Any:
         above = in_top_layers(model, outputs, 1 - high)
         where = {"target_modules": [name for name in in_top_layers(model, outputs, 1 - low) if name not in above]}
         if not where["target_modules"]:
-            raise RectifyError(f"`{settings.recipe}` finds no MLP to adapt in this model. Use `anchored-1`.")
+            raise RectifyError("This recipe finds no MLP to adapt in this model. Use `anchored-1`.")
     elif is_multimodal(model.config) or (first and has_fused_experts(model)):
         # Short names would also match in a vision tower, and peft would extend them to the experts of every layer.
         where = {"target_modules": in_top_layers(model, linear, settings.lora_layers)}

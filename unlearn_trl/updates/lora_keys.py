@@ -42,12 +42,13 @@ def aim(
 ) -> None:
     """Fit the rows of A. Where a layer has more subjects than rows, some share one."""
     layers, reader = keyed_layers(model), SubjectReader(model, prompter, constants)
-    keys, (states, _) = reader.keys(targets, layers), reader.references(texts, layers)
+    keys, (states, owners) = reader.keys(targets, layers), reader.references(texts, layers)
+    counts = torch.where(owners == 0, len(texts), 1)  # what all the texts begin with is read once
     for number, layer in enumerate(tracked(layers.values(), "Fitting keys", len(layers))):
         x, (adapter,) = states[number].float(), layer.active_adapters
-        moment = x.T @ x / len(x)
-        shrinkage = SHRINKAGE * moment.diagonal().median() * torch.eye(len(moment), device=x.device)
-        inverse = torch.linalg.inv((moment + shrinkage).cpu().double()).float().to(x.device)
+        moment = ((x.T * counts) @ x / counts.sum()).cpu().double()  # Apple's GPUs lack 64 bits
+        moment += SHRINKAGE * moment.diagonal().median() * torch.eye(len(moment))
+        inverse = torch.linalg.inv(moment).float().to(x.device)
         usual = layer.base_layer(states[number, :: max(len(x) // 512, 1)]).float().square().mean(-1).sqrt().median()
         scale = constants.value_scale * usual / layer.scaling[adapter]
         rows, asked = layer.lora_A[adapter].weight.zero_(), torch.stack([key[number, KEY, 0] for key in keys]).float()

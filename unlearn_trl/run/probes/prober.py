@@ -90,16 +90,16 @@ class Prober:
         found = sharded(items, work, "Making probes", journal)
         return [(question, found[key]) for key, question in items.items()]
 
-    def _prompt(self, probe: Probe) -> Prompt:
+    def question(self, probe: Probe) -> Question:
         """Ask as the run's questions are asked: with their system prompt, but no passage or earlier turns."""
         source = self.taught[0] if probe.near is None else self.by_id[probe.near]
         system = [turn for turn in source.history if turn["role"] == "system"]
         choices = [] if probe.near is None else source.choices  # never shown, but they decide the prompt's form
-        return self.prompter.before_answer(Question("", probe.text, "", choices=choices, history=system))
+        return Question("", probe.text, "", choices=choices, history=system)
 
     @cached_property
     def _prompts(self) -> dict[Probe, Prompt]:
-        return {probe: self._prompt(probe) for probe in self.probes}
+        return {probe: self.prompter.before_answer(self.question(probe)) for probe in self.probes}
 
     def replies(self, model: LazyModel, probes: list[Probe]) -> dict[Probe, str]:
         """Return the beginning of the model's reply to each probe that fits its context."""

@@ -1,0 +1,24 @@
+"""A rough estimate of a whole run's time, from its pace so far and the usual share of each stage."""
+
+import time
+
+STAGES = ("searching", "training", "evaluating")
+SHARES = {"ranked": (0.55, 0.3, 0.15), "written": (0.2, 0.65, 0.15)}  # with one method, by the kind of answers
+
+
+class Estimate:
+    def __init__(self, answers: str, methods: int) -> None:
+        search, train, evaluate = SHARES[answers]
+        self.shares = [search, train * methods, evaluate * (1 + methods) / 2]
+        self.began, self.stage = time.monotonic(), 0
+        self.pace = 0.0  # seconds for each share, in the stages that are over
+
+    def enter(self, stage: str) -> None:
+        if (number := STAGES.index(stage)) > self.stage:
+            self.stage, self.pace = number, (time.monotonic() - self.began) / sum(self.shares[:number])
+
+    def left(self, of_step: float) -> float:
+        """Return the seconds left, given those of the step under way. Its stage lasts at least to that step's end."""
+        elapsed = time.monotonic() - self.began
+        pace = max(self.pace, (elapsed + of_step) / sum(self.shares[: self.stage + 1]))
+        return pace * sum(self.shares) - elapsed
