@@ -115,7 +115,7 @@ def test_an_adapter_that_changes_nothing_or_loads_only_in_part_is_an_error(tmp_p
     with pytest.raises(RectifyError, match="another model"):
         load_model(ModelSettings(model=tiny_folder, adapter=deeper))
     with pytest.raises(RectifyError, match="changed no weight"):
-        rectify(tiny_folder, QUESTIONS, output_dir=tmp_path / "out", **SETTINGS | {"learning_rate": 0.0})
+        rectify(tiny_folder, QUESTIONS, output_dir=tmp_path / "out", **SETTINGS | {"learning_rate": 1e-60})
 
 
 def test_an_adapter_on_the_head_is_refused_in_a_sentence(tmp_path):

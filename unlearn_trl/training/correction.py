@@ -100,7 +100,7 @@ def correct(
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(ShowProgress(label, trainer))
     trainer.train(checkpoints.latest(str(scratch)))
-    if not trainer.guard.stopped and trainer.original.is_current():
+    if settings.learning_rate and not trainer.guard.stopped and trainer.original.is_current():
         raise RectifyError(f"Training {label} changed no weight. Check `learning_rate` and the weights of the loss.")
     logs = [log for log in trainer.state.log_history if "loss" in log]
     summary = {

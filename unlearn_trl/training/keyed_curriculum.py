@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import NothingToTrain
 from ..loss.rows import Example, Row, row_of
 from ..models import base_model
-from ..updates.lora_keys import aim, freeze_keys
+from ..updates.patches.lora_keys import aim, freeze_keys
 from ..updates.patches.reference import reference_replies
 from .subject_curriculum import SubjectCurriculum, in_turns
 

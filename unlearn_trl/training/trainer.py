@@ -36,9 +36,9 @@ from ..questions.evaluator import Evaluator
 from ..questions.loading import usable_questions
 from ..questions.records import Question
 from ..terminal import say
-from ..updates.lora_keys import check_new
 from ..updates.patch import UPDATE as PATCH
 from ..updates.patches.config import PatchConfig
+from ..updates.patches.lora_keys import check_new
 from ..updates.patches.optimizer import NormalisedSGD
 from ..upstream import TrainerHooks, attention_backend, keep_4bit_gradients, use_one_gpu
 from . import checkpoints, objective

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from peft.tuners.lora import LoraLayer
 
-from ..constants import Constants
-from ..errors import RectifyError
-from ..questions.prompting import Prompter
-from ..terminal import tracked
-from .lora import is_mlp_output
-from .patches.gates import SHRINKAGE, regress
-from .patches.reading import KEY, SubjectReader, Target, spread
+from ...constants import Constants
+from ...errors import RectifyError
+from ...questions.prompting import Prompter
+from ...terminal import tracked
+from ..lora import is_mlp_output
+from .gates import SHRINKAGE, regress
+from .reading import KEY, SubjectReader, Target, spread
 
 
 def keyed_layers(model: Any) -> dict[str, Any]:
