@@ -29,8 +29,8 @@ def lora(**options):
     return LoraConfig(r=2, target_modules="all-linear", task_type="CAUSAL_LM", **options)
 
 
-def trainer_for(folder, data=PAIRS, model=None, recipe="paper", extra=None, **settings):
-    default, tokenizer = tiny_lm()
+def trainer_for(folder, data=PAIRS, model=None, recipe="paper", extra=None, tokenizer=None, **settings):
+    default, its_tokenizer = tiny_lm()
     quiet = {
         "guard": "off",
         "optim": "sgd",
@@ -41,7 +41,7 @@ def trainer_for(folder, data=PAIRS, model=None, recipe="paper", extra=None, **se
     }
     args = BeliefUnlearningConfig.recipe(recipe, output_dir=str(folder), disable_tqdm=True, **quiet | settings)
     return BeliefUnlearningTrainer(
-        model or default, args, train_dataset=data, processing_class=tokenizer, **extra or {}
+        model or default, args, train_dataset=data, processing_class=tokenizer or its_tokenizer, **extra or {}
     )
 
 

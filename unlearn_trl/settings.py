@@ -62,7 +62,7 @@ class SearchSettings(FromRecipe):
     max_belief_tokens: int = option(DEFAULTS["max_belief_tokens"], "The longest belief (T).", least=1)
     num_beams: int = option(DEFAULTS["num_beams"], "Beams, and beliefs from each search (m).", least=1)
     num_candidates: int = option(DEFAULTS["num_candidates"], "Candidates at each step (n).", least=1)
-    alpha: float = option(DEFAULTS["alpha"], "How fast the weight moves from the forward to the backward score.")
+    alpha: float = option(DEFAULTS["alpha"], "How fast the exact search moves weight from forward to backward scores.")
     forward_score: Literal["sequence", "token"] = option(DEFAULTS["forward_score"], "What the forward score covers.")
     fast: bool = option(DEFAULTS["fast"], "Use the fast search instead of the exact one.")
     contrast: bool = option(DEFAULTS["contrast"], "Score each answer against its rival.")

@@ -83,6 +83,8 @@ from fitting import lora, trainer_for
 from peft import PeftModel
 from tiny import quiz
 from transformers import AutoModelForCausalLM
+from tiny import NAMES, wide_lm
+from unlearn_trl import PatchConfig
 from unlearn_trl.cli import main
 
 base, command, ids = sys.argv[1], json.loads(sys.argv[2]), torch.tensor([[5, 6, 7]])
@@ -95,6 +97,18 @@ open("trained/questions.json", "w").write(json.dumps(quiz()))
 trainer.push_to_hub()
 back = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), "me/trained")
 torch.testing.assert_close(back(ids).logits, trainer.model(ids).logits)
+wide, tokenizer = wide_lm(num_hidden_layers=5)
+wide.save_pretrained("wide")
+asked = [{"question": f"What is {NAMES[0]}?", "answer": "mauve"}]
+settings = {"hub_model_id": "me/patch", "max_belief_tokens": 2, "max_answer_tokens": 4, "rounds": 1, "hints": []}
+trainer = trainer_for("patch", asked, "wide", "patch-1", {"peft_config": PatchConfig()}, tokenizer, **settings)
+trainer.train()
+trainer.push_to_hub()
+original = AutoModelForCausalLM.from_pretrained("wide")
+ids = torch.tensor([trainer.processing_class.encode(asked[0]["question"])])
+before, after = original(ids).logits, PeftModel.from_pretrained(original, "me/patch")(ids).logits
+torch.testing.assert_close(after, trainer.model(ids).logits)
+assert not torch.allclose(before, after)
 assert main([*command, "--merge", "--system_prompt", "Be brief."]) == 0
 assert main(["push", "--output_dir", "out", "--hub_model_id", "me/run"]) == 0
 for repo, variant in (("merged", "belief-merged"), ("both", "belief"), ("both", "belief-merged")):

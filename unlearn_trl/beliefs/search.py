@@ -11,7 +11,8 @@ from ..keys import digest, key_values
 from ..models import LazyModel
 from ..questions.prompting import Prompt, Prompter, filled
 from ..questions.records import Prediction, Question
-from ..settings import SearchSettings
+from ..settings import DEFAULTS, SearchSettings
+from ..terminal import say
 from .case import Case
 from .filters import evidence_sentences, mark_unfit
 from .template import Template
@@ -40,6 +41,8 @@ class BeliefFinder:
         }
         if settings.belief_search == "post_hoc":  # greedy decoding
             options |= {"num_beams": 1, "num_candidates": 1, "direction": "forward", "fast": False}
+        if options["fast"] and settings.alpha != DEFAULTS["alpha"]:
+            say("The fast search does not use `alpha`. For the exact one, add --fast false.")
         self.chunk = max(1, CHUNK * WIDE // max(options["num_candidates"], WIDE))
         try:
             self.searcher = FBBSSearcher(prompter.tokenizer, settings.max_cache_bytes, **options)
