@@ -152,9 +152,10 @@ def adapter(path, fill):
     return path
 
 
-def test_an_adapter_of_zeros_fixes_nothing_whatever_the_logs_say(tmp_path, evaluate, capsys):
+def test_an_adapter_too_faint_to_matter_fixes_nothing_whatever_the_logs_say(tmp_path, evaluate, capsys):
     logged = [row | {"prediction": "mauve", "correct": False} for row in quiz(15)]
-    assert evaluate(logged, adapter(tmp_path / "zeros", torch.nn.init.zeros_), "--min_fixed", "0.5") == 1
+    faint = adapter(tmp_path / "zeros", lambda weight: torch.nn.init.constant_(weight, 1e-20))
+    assert evaluate(logged, faint, "--min_fixed", "0.5") == 1
     found, said = json.loads((tmp_path / "out/results.json").read_text())["variants"], capsys.readouterr().out
     right = found["vanilla"]["splits"]["train"]["right"]["n"]
     assert right and f"zeros fixed 0 of {15 - right}" in said and f"disagree with the model on {right} of 15" in said
