@@ -123,11 +123,18 @@ def test_an_adapter_on_the_head_is_refused_in_a_sentence(tmp_path):
         trainer_for(tmp_path, extra={"peft_config": LoraConfig(target_modules=["q_proj", "lm_head"])})
 
 
-def test_a_second_end_token_is_never_suppressed(tmp_path):
+@pytest.mark.parametrize(
+    "row",
+    [{"prompt": "cat", "rejected": " red~"}, {"question": "cat?", "answer": "pink", "must_not_say": "red~"}],
+    ids=["pair", "question"],
+)
+def test_a_second_end_token_is_never_suppressed(tmp_path, row):
     model, tokenizer = tiny_lm()
-    model.generation_config.eos_token_id = [0, *tokenizer.encode("~")]
-    (pair,) = trainer_for(tmp_path, [{"prompt": "cat", "rejected": " red~"}], model).pairs
-    assert tokenizer.decode([pair.rows[0].ids[i] for i in pair.rows[0].scored]) == " red"
+    model.generation_config.eos_token_id = [0, *(end := tokenizer.encode("~"))]
+    trainer = trainer_for(tmp_path, [row], model)
+    trainer.train()
+    rows = [r for example in trainer.train_dataset for r in example.rows if r.role == "suppress" and end[0] in r.ids]
+    assert rows and not any(r.ids[i] in end for r in rows for i in r.scored)
 
 
 @pytest.mark.parametrize(

@@ -32,18 +32,19 @@ def row_of(role: Role, span: Span, right: bool = False) -> Row:
     return Row(role, span.ids, list(range(span.start, len(span.ids))), right)
 
 
-def mask_suppression(
-    rows: list[Row], tokenizer: Any, mask_shared: bool, texts: Iterable[str] = (), ends: Iterable[int] = ()
-) -> list[Row]:
+def mask_suppression(rows: list[Row], tokenizer: Any, mask_shared: bool, texts: Iterable[str] = ()) -> list[Row]:
     """Take out of the suppressed rows' loss masks the tokens that must not become less likely.
 
-    Those are the special tokens and the model's other `ends` of a reply. With `mask_shared`, they are also the tokens
-    of the enhanced rows and of `texts`.
+    Those are the special tokens and, with `mask_shared`, the tokens of the enhanced rows and of `texts`.
     """
-    spared = {*tokenizer.all_special_ids, *ends}
+    spared = set(tokenizer.all_special_ids)
     if mask_shared:
         spared |= {token for text in texts for spelt in (text, " " + text) for token in tokenizer.encode(spelt)}
         spared |= {row.ids[i] for row in rows if row.role == "enhance" for i in row.scored}
+    return sparing(rows, spared)
+
+
+def sparing(rows: list[Row], spared: set[int]) -> list[Row]:
     return [
         replace(row, scored=[i for i in row.scored if row.ids[i] not in spared]) if row.role == "suppress" else row
         for row in rows

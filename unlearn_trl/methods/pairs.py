@@ -1,6 +1,6 @@
 """Examples from rows that the user wrote: TRL's preference and prompt-completion layouts, plain or conversational."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..errors import RectifyError
@@ -32,7 +32,7 @@ def _span(prompter: Prompter, prompt: Any, completion: Any, ends: bool) -> Span:
 
 
 def pair_examples(
-    dataset: Iterable[Any], sides: dict[str, Role], prompter: Prompter, mask_shared: bool, ends: Collection[int] = ()
+    dataset: Iterable[Any], sides: dict[str, Role], prompter: Prompter, mask_shared: bool
 ) -> list[Example]:
     """Make an example of each pair. No EOS is appended. Only a conversation that is retained also keeps its end."""
     examples = []
@@ -48,5 +48,5 @@ def pair_examples(
                 f"Row {number}: `prompt` and {' and '.join(f'`{side}`' for side in sides)} must all be text, or all be "
                 "messages with a single assistant message on each side."
             ) from None
-        examples.append(Example(f"row {number}", mask_suppression(rows, prompter.tokenizer, mask_shared, ends=ends)))
+        examples.append(Example(f"row {number}", mask_suppression(rows, prompter.tokenizer, mask_shared)))
     return examples

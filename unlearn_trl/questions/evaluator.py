@@ -84,7 +84,11 @@ class Evaluator:
         """Yield a prediction for each question, in the order in which they are ready."""
         by_id = {question.id: question for question in questions}
         for given in self._answer(model, questions):
-            yield graded(self.settler, by_id[given.id], given) if given.unsure and self.settler else given
+            yield self.decided(by_id[given.id], given)
+
+    def decided(self, question: Question, given: Prediction) -> Prediction:
+        """Have the second grader, if there is one, decide an unsure grade. Its verdict is not stored."""
+        return graded(self.settler, question, given) if given.unsure and self.settler else given
 
     def _answer(self, model: Any, questions: Sequence[Question]) -> Iterator[Prediction]:
         with evaluating(model):

@@ -58,10 +58,7 @@ class ServedEvaluation(Evaluation):
             questions = [replace(question, prediction=None, correct=None) for question in split]
             given = self._asked(model, evaluator.prompter, questions, evaluator.settings.max_answer_tokens, "Answering")
             given = [graded(evaluator.grader, *pair) for pair in zip(questions, given, strict=True)]
-            found[name] = [
-                graded(evaluator.settler, q, p) if p.unsure and evaluator.settler else p
-                for q, p in zip(questions, given, strict=True)
-            ]
+            found[name] = [evaluator.decided(*pair) for pair in zip(questions, given, strict=True)]
         return found
 
     def _replies(self, model: LazyModel, probes: list[Probe]) -> dict[Probe, str]:

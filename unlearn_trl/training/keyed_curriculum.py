@@ -1,7 +1,6 @@
 """The curriculum of `keyed-1`. It teaches as a patch's does, to a LoRA that is aimed at the subjects."""
 
 import random
-from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -20,21 +19,18 @@ class KeyedCurriculum(SubjectCurriculum):
 
     def choose_anchors(self, model: Any) -> None:
         super().choose_anchors(model)
-        self.anchor.replies = reference_replies(model, self.evaluator, self.settings.constants)
+        self.anchor.replies = reference_replies(base_model(model), self.evaluator, self.settings.constants)
 
     def arrange(self, model: Any, resumed: bool) -> None:
         freeze_keys(model)
         if resumed:
             return
         prompter, text = self.evaluator.prompter, self.anchor.text
-        wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
-        targets = [self.target(question, wording) for question in wrong for wording in self.keyed_wordings(question)]
-        if not targets:
+        if not (targets := self.targets()):
             raise NothingToTrain("No correction has a subject to aim at. Use `anchored-1` for these questions.")
         right = self.diagnosis.right()[: self.settings.constants.right_references]
         spans = [text.reply_span(*pair) for pair in self.anchor.replies.items()] + text.passages("anchor")
         spans += [prompter.answer(q, self.diagnosis.answers[q.id].prediction) for q in right]
-        targets = [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
         aim(base_model(model), prompter, self.settings.constants, targets, [span.ids for span in spans])
 
     def examples(self, number: int, least: int) -> list[Example]:

@@ -43,8 +43,6 @@ class PatchCurriculum(SubjectCurriculum):
     def choose_anchors(self, model: Any) -> None:
         constants, prompter, text = self.settings.constants, self.evaluator.prompter, self.anchor.text
         wrong = [question for question, _ in self.diagnosis.wrong() if question.id in self.subjects]
-        targets = [self.target(q, wording) for q in wrong for wording in self.keyed_wordings(q)]
-        targets = [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
         replies = list(reference_replies(base_model(model), self.evaluator, constants).items())
         right = self.diagnosis.right()[: constants.right_references]
         texts = [text.reply_span(*pair).ids for pair in replies]
@@ -57,7 +55,7 @@ class PatchCurriculum(SubjectCurriculum):
             for q in wrong
             for contrast, reply in self.anchored.get(q.id, [])
         ]
-        placement = self._placer(model).place_detectors(targets, texts)
+        placement = self._placer(model).place_detectors(self.targets(), texts)
         self.owners, self.texts = placement.owners, texts
         self.held = [(target.question.id, target.question.question) for target in placement.held]
         opened = {name: sorted(numbers) for name, numbers in placement.opened_texts.items()}

@@ -92,10 +92,13 @@ class SubjectCurriculum(Curriculum):
         subject = self.further_subjects.get(question.id, {}).get(wording) or self.subjects[question.id]
         return Target(replace(question, question=wording), subject, self._taught_text(question))
 
-    def keyed_wordings(self, question: Question) -> list[str]:
-        """Return one wording for each subject, since the same gate serves the others."""
-        further = self.further_subjects.get(question.id, {})
-        return [question.question, *{subject.stem: wording for wording, subject in further.items()}.values()]
+    def targets(self) -> list[Target]:
+        """Return what to key on: one wording for each of a correction's subjects, since its key serves the others."""
+        targets = []
+        for question in (question for question, _ in self.diagnosis.wrong() if question.id in self.subjects):
+            further = {subject.stem: text for text, subject in self.further_subjects.get(question.id, {}).items()}
+            targets += [self.target(question, wording) for wording in (question.question, *further.values())]
+        return [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
 
     def choose_anchors(self, model: Any) -> None:
         questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}

@@ -21,7 +21,7 @@ from ..beliefs.finding import find_beliefs
 from ..beliefs.search import BeliefFinder
 from ..errors import NothingToTrain, RectifyError
 from ..loss.forward import forward
-from ..loss.rows import Example, Row, row_of
+from ..loss.rows import Example, Row, row_of, sparing
 from ..methods import method_named
 from ..methods.pairs import KEPT, PAIR, has_layout, pair_examples, rereadable
 from ..methods.row_maker import RowMaker
@@ -125,8 +125,7 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             self.add_callback(self.guard)
 
     def _pairs(self, dataset: Any, sides: Any) -> list[Example]:
-        ends = end_tokens(self.inner, self.evaluator.tokenizer)
-        return pair_examples(dataset, sides, self.evaluator.prompter, self.args.mask_shared, ends)
+        return pair_examples(dataset, sides, self.evaluator.prompter, self.args.mask_shared)
 
     def _take(self, train: Any, retain: Any) -> None:
         self.kept: list[Example] = self._pairs(retain, KEPT) if retain is not None and has_layout(retain, KEPT) else []
@@ -199,6 +198,8 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             examples = [Example(pair.name, list(pair.rows)) for pair in self.pairs]
             if args.anchor_weight:
                 KLAnchor(self.evaluator, args.constants).spread(examples, rng)
+        ends = end_tokens(self.inner, self.evaluator.tokenizer)
+        examples = [replace(example, rows=sparing(example.rows, ends)) for example in examples]
         if not (examples := self._usable(examples)):
             raise NothingToTrain("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
         return self._with_references(examples + self._usable(self.kept))

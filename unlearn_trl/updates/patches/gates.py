@@ -8,7 +8,7 @@ that most MLPs lack. `match` gives about 1 for the subject's key token and about
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...constants import GateConstants
 
@@ -27,6 +27,15 @@ def directions(states: Tensor, biased: bool) -> Tensor:
     """Scale states [..., hidden] to length 1, after adding the input that a bias multiplies."""
     extended = torch.nn.functional.pad(states.float(), (0, 1), value=float(biased))
     return torch.nn.functional.normalize(extended, dim=-1)
+
+
+def usual_output(layer: nn.Module, states: Tensor) -> Tensor:
+    """Return the median RMS of what a layer gives for a sample of these inputs."""
+    return torch.as_tensor(layer(sampled(states))).float().square().mean(-1).sqrt().median()
+
+
+def sampled(states: Tensor) -> Tensor:
+    return states[:: max(len(states) // 512, 1)]
 
 
 def regress(known: Tensor, targets: Tensor, inverse: Tensor, ridge: float) -> Tensor:

@@ -15,7 +15,7 @@ from ...errors import RectifyError
 from ...questions.prompting import Prompter
 from ...terminal import tracked
 from ..lora import is_mlp_output
-from .gates import SHRINKAGE, regress
+from .gates import SHRINKAGE, regress, usual_output
 from .reading import KEY, SubjectReader, Target, spread
 
 
@@ -49,8 +49,7 @@ def aim(
         moment = ((x.T * counts) @ x / counts.sum()).cpu().double()  # Apple's GPUs lack 64 bits
         moment += SHRINKAGE * moment.diagonal().median() * torch.eye(len(moment))
         inverse = torch.linalg.inv(moment).float().to(x.device)
-        usual = layer.base_layer(states[number, :: max(len(x) // 512, 1)]).float().square().mean(-1).sqrt().median()
-        scale = constants.value_scale * usual / layer.scaling[adapter]
+        scale = constants.value_scale * usual_output(layer.base_layer, states[number]) / layer.scaling[adapter]
         rows, asked = layer.lora_A[adapter].weight.zero_(), torch.stack([key[number, KEY, 0] for key in keys]).float()
         mine = [i for i in range(len(targets)) if number in spread(i, constants.detectors_each, len(layers))]
         for place, i in enumerate(mine):

@@ -15,7 +15,7 @@ from torch import Tensor
 from ...constants import Constants
 from ...questions.prompting import Prompter
 from ...terminal import tracked
-from .gates import Gate, ReferenceStates, directions
+from .gates import Gate, ReferenceStates, directions, sampled, usual_output
 from .mlps import activation_of, has_bias, layout_of, mlps_of
 from .reading import KEY, NEXT, SubjectReader, Target, spread
 from .tuner import Neurons, PatchModel
@@ -119,8 +119,7 @@ class Placer:
         self, mlp: Any, reference: ReferenceStates, states: Tensor, gates: list[tuple[Gate, Tensor]]
     ) -> Neurons:
         """Scale each neuron so that, at its key token, values of 1 write `value_scale` times the MLP's usual output."""
-        sample = states[:: max(len(states) // 512, 1)]
-        length, usual = sample.float().norm(dim=-1).median(), mlp(sample).float().square().mean(-1).sqrt().median()
+        length, usual = sampled(states).float().norm(dim=-1).median(), usual_output(mlp, states)
         rows = torch.stack([reference.rows(gate, self.layout.gated) for gate, _ in gates], dim=1) / length
         rows[0] *= self.constants.gate_sharpness
         rows[..., -1] *= has_bias(mlp, self.layout)
