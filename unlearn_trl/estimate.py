@@ -3,12 +3,13 @@
 import time
 
 STAGES = ("searching", "training", "evaluating")
-SHARES = {"ranked": (0.55, 0.3, 0.15), "written": (0.2, 0.65, 0.15)}  # with one method, by the kind of answers
+# With one method. A recipe that keys on subjects searches little and trains long, whatever the kind of answers.
+SHARES = {"ranked": (0.55, 0.3, 0.15), "written": (0.2, 0.65, 0.15), "keyed": (0.14, 0.74, 0.12)}
 
 
 class Estimate:
-    def __init__(self, answers: str, methods: int) -> None:
-        search, train, evaluate = SHARES[answers]
+    def __init__(self, kind: str, methods: int) -> None:
+        search, train, evaluate = SHARES[kind]
         self.shares = [search, train * methods, evaluate * (1 + methods) / 2]
         self.began, self.stage = time.monotonic(), 0
         self.pace = 0.0  # seconds for each share, in the stages that are over

@@ -8,6 +8,7 @@ from ..errors import RectifyError
 from ..estimate import Estimate
 from ..settings import Settings
 from ..terminal import is_main, never_silent
+from ..updates import update_for
 from . import provenance
 from .account import account, caveats, conclusion
 from .folder import PROBED, Folder
@@ -80,7 +81,8 @@ def perform(stage: str, given: dict[str, Any], objects: dict[str, Any] | None = 
     if stage in ("train", "run"):
         run.check_methods()
     answers = "ranked" if all(map(run.evaluator.prompter.ranks, splits["train"])) else "written"
-    estimate = Estimate(answers, len(settings.method)) if stage == "run" else None
+    keyed = update_for(settings).keyed or settings.constants.keys_lora
+    estimate = Estimate("keyed" if keyed else answers, len(settings.method)) if stage == "run" else None
     with finite(), never_silent(estimate), run.opened():
         if stage == "mine":
             run.mine()
