@@ -137,6 +137,15 @@ def test_a_faq_becomes_a_file_that_reads_back_the_same(tmp_path, name, suffix):
     assert [(q["question"], q["answer"], q["target_reply"]) for q in load_questions(output)] == WANTED
 
 
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_a_faqs_answer_does_not_end_at_an_abbreviation(tmp_path, space):
+    faq = "## Who is in charge?\nMrs. Oka, in St. Gallen. Ask for her.\n"
+    (tmp_path / "faq.md").write_text(faq.replace(" ", space), encoding="utf-8")
+    assert main(["sheet", f"{tmp_path}/faq.md", "--output", f"{tmp_path}/a.jsonl"]) == 0
+    (row,) = rows(tmp_path / "a.jsonl")
+    assert (row["question"], row["answer"]) == ("Who is in charge?", "Mrs. Oka, in St. Gallen.")
+
+
 def test_the_writer_asks_for_passages_that_have_no_question(server, tmp_path):
     (tmp_path / "faq.md").write_text("# Prices\nIt is free.\n\n## Why?\nWhy not?\n```\n# code\n```\n")
     assert main(["sheet", f"{tmp_path}/faq.md", "--output", f"{tmp_path}/a.jsonl", "--writer", server.url]) == 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from ..questions.sentences import first_sentence
+from ..questions.sentences import whole_first_sentence
 from ..terminal import say
 from .drafting import LINE_TOKENS, SOURCE, chat, lines
 from .writers import Writer
@@ -49,7 +49,7 @@ def _passages(text: str) -> Iterator[Passage]:
 
 def faq_rows(text: str, writer: Writer | None) -> list[dict[str, Any]]:
     """Return a row for each passage. Its first sentence is graded, and all of it is taught."""
-    passages = list(_passages(text))
+    passages = list(_passages(text.replace("\xa0", " ")))  # as text that is pasted from a web page holds
     bare = dict.fromkeys(passage for passage in passages if not passage.title.endswith(QUESTION_MARKS))
     asked = [chat("question", f"{title}\n{passage}".strip()) for title, passage in bare]
     written = dict(zip(bare, writer(asked, LINE_TOKENS), strict=True)) if writer else {}
@@ -58,7 +58,7 @@ def faq_rows(text: str, writer: Writer | None) -> list[dict[str, Any]]:
     rows = []
     for passage in passages:
         question = next(iter(lines(written.get(passage, ""))), "") if passage in bare else passage.title
-        answer = first_sentence(passage.text)
+        answer = whole_first_sentence(passage.text)
         row = {"question": question, "answer": answer, "target_reply": passage.text * (answer != passage.text)}
         rows.append(row | {"question_source": SOURCE if passage in written else ""})
     return rows
