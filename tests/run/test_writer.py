@@ -81,6 +81,7 @@ def test_drafts_are_checked_saved_and_trained_on_as_edited(server, tmp_path, tin
     assert (row["target_reply"], row["source"]) == ("It is green.", "model-written")
     assert (row["rewordings"], row["contrasts"]) == (["Which hue has it?", "Its hue, then?"], ["Where does it live?"])
     assert [draft["text"] for draft in row["discarded"]] == ["How old is it?", "And its hue?"]
+    assert server.asked[-1]["messages"][-1]["content"] == "Note: It is green.\nQuestion: And its hue?"
     edited = "\ufeff" + json.dumps(row | {"target_reply": "Always green."}) + "\r\n\r\n"
     (out / "drafts.jsonl").write_bytes(edited.encode())
     prepare = Curriculum.prepare

@@ -42,13 +42,15 @@ contrasts:
         Can I bring my dog on the ferry?
         Where can I walk my dog?
         Can I park at Hotel Marlow?
-same:
-  ask: Do these two questions ask for the same information? Say Yes or No.
+answered:
+  ask: Does the note answer the question? Say Yes or No.
   examples:
-    - ["1. How long does delivery take?\n2. When will my order arrive?", "Yes"]
-    - ["1. How long does delivery take?\n2. How much does delivery cost?", "No"]
-    - ["1. Can I bring my dog?\n2. Can I bring my bicycle?", "No"]
-    - ["1. Can I bring my dog?\n2. Are pets allowed?", "Yes"]
+    - ["Note: Delivery takes 4 days.\nQuestion: How much does delivery cost?", "No"]
+    - ["Note: Dogs are welcome.\nQuestion: Are dogs allowed?", "Yes"]
+    - ["Note: Emma was written by Jane Austen.\nQuestion: Emma's author?", "Yes"]
+    - ["Note: No, we do not sell red paint.\nQuestion: Do you sell blue paint?", "No"]
+    - ["Note: The shop opens at 9.\nQuestion: From what time can I come in?", "Yes"]
+    - ["Note: The car park is in Mill Lane.\nQuestion: Where is the bus stop?", "No"]
 question:
   ask: Write the question that this passage answers.
   examples:

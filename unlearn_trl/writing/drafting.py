@@ -53,15 +53,17 @@ def draft(writer: Writer, questions: list[Question]) -> list[dict[str, Any]]:
         | {"rewordings": [], "contrasts": [], "discarded": [], "source": SOURCE}
         for q in questions
     }
+    # A small writer can hardly tell whether two questions are the same, but can tell whether a reply answers one.
+    notes = {q.id: q.target_reply or replies.get(q.id) or f"{q.question} {q.answer}" for q in questions}
     for column, same in (("rewordings", True), ("contrasts", False)):
         lacking = [question for question in questions if not getattr(question, column)]
         written = writer([chat(column, question.question) for question in lacking], LIST_TOKENS)
         drafted = [(q, text) for q, reply in zip(lacking, written, strict=True) for text in lines(reply)[:MOST_LINES]]
-        verdicts = writer([chat("same", f"1. {q.question}\n2. {text}") for q, text in drafted], 2)
+        verdicts = writer([chat("answered", f"Note: {notes[q.id]}\nQuestion: {text}") for q, text in drafted], 2)
         for (question, text), verdict in zip(drafted, verdicts, strict=True):
             if words(verdict)[:1] == ["yes" if same else "no"]:
                 rows[question.id][column].append(text)
             else:
-                reason = f"the writer does not confirm that it asks {'the same' if same else 'something else'}"
+                reason = f"the writer does not confirm that the reply {'answers it' if same else 'leaves it open'}"
                 rows[question.id]["discarded"].append({"text": text, "reason": reason})
     return list(rows.values())
