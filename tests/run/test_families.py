@@ -123,15 +123,21 @@ def test_an_adapter_on_the_head_is_refused_in_a_sentence(tmp_path):
         trainer_for(tmp_path, extra={"peft_config": LoraConfig(target_modules=["q_proj", "lm_head"])})
 
 
-@pytest.mark.parametrize(
-    "row",
-    [{"prompt": "cat", "rejected": " red~"}, {"question": "cat?", "answer": "pink", "must_not_say": "red~"}],
-    ids=["pair", "question"],
-)
-def test_a_second_end_token_is_never_suppressed(tmp_path, row):
+def test_a_second_end_token_is_never_suppressed_in_a_pair(tmp_path):
+    model, tokenizer = tiny_lm()
+    model.generation_config.eos_token_id = [0, *tokenizer.encode("~")]
+    ended, bare = ([{"prompt": "cat", "rejected": text}] for text in (" red~", " red"))
+    trainer = trainer_for(tmp_path, ended, model)
+    assert trainer.evaluate(ended)["eval_loss"] == pytest.approx(trainer.evaluate(bare)["eval_loss"])
+    trainer.train()
+    (row,) = trainer.train_dataset[0].rows
+    assert tokenizer.decode([row.ids[i] for i in row.scored]) == " red"
+
+
+def test_a_second_end_token_is_never_suppressed_for_a_question(tmp_path):
     model, tokenizer = tiny_lm()
     model.generation_config.eos_token_id = [0, *(end := tokenizer.encode("~"))]
-    trainer = trainer_for(tmp_path, [row], model)
+    trainer = trainer_for(tmp_path, [{"question": "cat?", "answer": "pink", "must_not_say": "red~"}], model)
     trainer.train()
     rows = [r for example in trainer.train_dataset for r in example.rows if r.role == "suppress" and end[0] in r.ids]
     assert rows and not any(r.ids[i] in end for r in rows for i in r.scored)

@@ -166,13 +166,16 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
         self.guard.watch(self._usable(probes, weighted=False), self._usable(text, weighted=False))
 
     def _usable(self, examples: list[Example], weighted: bool = True) -> list[Example]:
-        """Drop the rows that count for nothing or are too long. A row is never cut, since its end is what matters."""
+        """Drop the rows that count for nothing or are too long. A row is never cut, since its end is what matters.
+
+        `weighted` rows are for the loss, which suppresses no token that ends a reply.
+        """
+        ends = end_tokens(self.inner, self.evaluator.tokenizer) if weighted else set()
         limit = min(filter(None, (self.args.max_length, context_length(self.inner))), default=math.inf)
         usable, too_long = [], []
         for example in examples:
-            rows = [
-                row for row in example.rows if row.scored and (not weighted or objective.weight(self.args, row.role))
-            ]
+            rows = sparing(example.rows, ends)
+            rows = [row for row in rows if row.scored and (not weighted or objective.weight(self.args, row.role))]
             if any(len(row.ids) > limit for row in rows if row.role != "anchor"):
                 too_long.append(example.name)
             elif rows := [row for row in rows if len(row.ids) <= limit]:
@@ -198,8 +201,6 @@ class BeliefUnlearningTrainer(Publishing, Evaluation, TrainerHooks, SFTTrainer):
             examples = [Example(pair.name, list(pair.rows)) for pair in self.pairs]
             if args.anchor_weight:
                 KLAnchor(self.evaluator, args.constants).spread(examples, rng)
-        ends = end_tokens(self.inner, self.evaluator.tokenizer)
-        examples = [replace(example, rows=sparing(example.rows, ends)) for example in examples]
         if not (examples := self._usable(examples)):
             raise NothingToTrain("Nothing is left to train on: every row is empty, cut off, too long or weighted 0.")
         return self._with_references(examples + self._usable(self.kept))
