@@ -1,13 +1,14 @@
 """Searching and scoring for programs that hold many unpadded prompts, without going through `generate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from .arguments import stop_rule
 from .job import Job, Score
 from .runner import new_search, run_jobs
 from .settings import Settings
-from .stops import Pieces, continuation
+from .stops import Pieces, Tokens, continuation
 
 
 class Belief(NamedTuple):
@@ -16,6 +17,10 @@ class Belief(NamedTuple):
     text: str
     score: float
     cut_off: bool
+
+
+def _on_tokens(refuses: Callable[[str], bool], pieces: Pieces) -> Callable[[Tokens], bool]:
+    return cache(lambda tokens: refuses(pieces.text(tokens)))
 
 
 class FBBSSearcher:
@@ -31,12 +36,17 @@ class FBBSSearcher:
     def __init__(self, tokenizer: Any, max_cache_bytes: int | None = None, **options: Any) -> None:
         self.tokenizer, self.max_cache_bytes, self.settings = tokenizer, max_cache_bytes, Settings(**options)
 
-    def __call__(self, model: Any, queries: Sequence[tuple[Sequence[int], str, str | None]]) -> list[list[Belief]]:
+    def __call__(
+        self, model: Any, queries: Sequence[tuple[Sequence[int], str, str | None]],
+        refuses: Sequence[Callable[[str], bool]] | None = None,
+    ) -> list[list[Belief]]:  # fmt: skip
         """Return each query's beliefs, best first.
 
         Args:
             model: A causal language model.
             queries: For each search, the prompt's token ids, the suffix, and the rival suffix or None.
+            refuses: For each search, a function that says whether a belief may not begin with a text. Unlike
+                `bad_words_ids`, it can keep a word out however that is split into tokens.
         """
         tokenizer, settings = self.tokenizer, self.settings
         stop, pieces = stop_rule(model, {"tokenizer": tokenizer}), Pieces(tokenizer)
@@ -44,6 +54,8 @@ class FBBSSearcher:
             new_search(ids, continuation(tokenizer, suffix), stop, settings, continuation(tokenizer, rival or ""))
             for ids, suffix, rival in queries
         ]
+        for job, refused in zip(jobs, refuses, strict=True) if refuses else ():
+            job.refuses = _on_tokens(refused, pieces)
         for _ in run_jobs(model, jobs, max_cache_bytes=self.max_cache_bytes):
             pass
         return [

@@ -1,7 +1,7 @@
 """What every search here shares: beams that offer tokens, and backward scores after a belief."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from .job import Backward, Job, Result
@@ -27,6 +27,8 @@ class Candidate:
 
 class BeamJob(Job):
     """A search for one prompt and suffix. Subclasses decide which beams go on."""
+
+    refuses: Callable[[Tokens], bool] | None = None  # says whether a belief may not begin with these tokens
 
     def __init__(
         self,
@@ -57,6 +59,8 @@ class BeamJob(Job):
         for token, log_prob in ranked:
             if log_prob == -math.inf:
                 return found, True
+            if self.refuses and self.refuses((*belief, token)):
+                continue
             ending = self.stop(belief, token)
             if ending is None or may_stop:
                 found.append((token, log_prob, ending))

@@ -29,7 +29,7 @@ COMMANDS: dict[str, tuple[Any, str]] = {
     "report": (Settings, "write report.html again, and apply the gates"),
     "affected": (AffectedSettings, "say which of a patch's corrections each prompt opens"),
     "push": (PushSettings, "upload a variant to the Hub"),
-    "explain": (ExplainSettings, "show the model's answer to one question, and the beliefs behind it"),
+    "explain": (ExplainSettings, "show the premise behind the model's answer to one question, or to each in a file"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
     "sheet": (SheetSettings, "make a file of corrections to review, from a FAQ or from logs with thumbs-down"),
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
@@ -51,10 +51,13 @@ class Parser(argparse.ArgumentParser):
 def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
     """Add a flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
     methods, updates = ", ".join(built_in_methods()), ", ".join(built_in_updates())
-    common = parser.add_argument_group("most used")
+    common, added = parser.add_argument_group("most used"), set()
     for owner in reversed(kind.__mro__[:-1]):
         group = parser.add_argument_group(owner.__name__.removesuffix("Settings").lower())
-        for setting in (f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {})):
+        for setting in (
+            f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {}) and f.name not in added
+        ):
+            added.add(setting.name)  # a subclass may declare it again, with another default
             origin, parts, default = get_origin(setting.type), get_args(setting.type), getattr(kind(), setting.name)
             options: dict[str, Any] = {"type": parts[0] if parts else setting.type, "metavar": "X"}
             if bool in (setting.type, *parts):
@@ -135,7 +138,7 @@ def _stage(command: str, given: dict[str, Any]) -> int:
         show(f"Saved in {folder.path / 'models'}. Next: rectify eval --output_dir {folder.path}")
         return 0
     if command == "mine" or (command == "run" and "belief" in settings.method):
-        show_beliefs(list(read_beliefs(folder).values()))
+        show_beliefs(list(read_beliefs(folder).values()), settings.constants.guess_below)
     if command == "mine":
         if settings.writer:
             show(f"The writer's drafts are in {folder.path / 'drafts.jsonl'}. Your edits there are kept.")
@@ -196,6 +199,13 @@ def _dispatch(command: str, given: dict[str, Any]) -> int:
         from .run.pushing import push
 
         print(f"Uploaded to {push(build(PushSettings, given))}")
+        return 0
+    if command == "explain" and given.get("data"):
+        from .display import show_causes
+        from .run.explaining import explain_file
+
+        explaining = build(ExplainSettings, given)
+        show_causes(*explain_file(explaining), explaining.constants.guess_below)
         return 0
     if command == "explain":
         from .display import show_explanation

@@ -9,6 +9,27 @@ class BeliefConstants:
     evidence_length: int  # the longest such sentence, as a multiple of `max_belief_tokens`
     near_match: float  # the similarity from which two words count as one
     wrong_answer_characters: int  # of a wrong reply's first sentence
+    whole_answers: bool  # whether that sentence goes on past "St.", and counts though the reply was cut off later
+    hint_echo: int | None  # a belief that repeats so many of a hint's words in a row is dropped
+
+
+@dataclass(frozen=True, kw_only=True)
+class PremiseConstants:
+    recall_questions: tuple[
+        str, str
+    ]  # after which the model says what it holds about a subject, with the question absent
+    nobody: str  # a subject about which it can hold nothing
+    premise_held: tuple[float, float]  # the least probability there of each of a premise's words, and of its last
+    premise_specific: float  # the most of that probability that may remain for `nobody`
+    premise_effect: float  # the least effect under each wording, in nats
+    premise_rivals: int  # other last words, against which the effect is measured
+    premise_word_tokens: int  # the longest such word
+    premises_tested: int  # for their effect, for each answer
+    counterpart_words: int  # that each of two prompts proposes, for a premise that leads to the right answer
+    counterpart_fit: float  # the weight of how well another last word fits, against its effect on the right answer
+    question_frames: tuple[str, ...]  # wordings of a question, over which an answer's probability is averaged
+    guess_below: float  # the probability under which an answer without a premise is called a guess
+    swayed_tested: int  # other questions about a premise's subject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +126,7 @@ class GateConstants:
     gate_ridge: float  # the weight of the reference states against those contexts and the look-alikes
     gate_hardest: int  # reference states that come nearest to opening a gate, and join the look-alikes
     gate_threshold: tuple[float, float]  # the least and most of a full match that opens a gate
+    topic_threshold: float  # the least for a question that names no subject, whose gate should open for like words
     gate_margin: float  # above the reference states
     gate_look_alikes_shut: float  # the share of look-alikes that the threshold tries to keep out
     gate_exceptions: int  # reference texts that may open a gate, and are then anchored
@@ -133,6 +155,7 @@ class TeachingConstants:
     other_question_tokens: int
     other_reply_tokens: int
     telling_word: float  # the surprisal, in nats, above which a word tells two questions or replies apart
+    topic_tie: float  # the share of a wording's most telling word's merit from which another opens the gate too
     frames_skipped: int  # those nearest to the question, which may ask the same thing
     sentence_emphasis: float  # of the rest of a taught sentence, against its answer
     round_decay: float  # of the learning rate, from each round to the next
@@ -147,6 +170,7 @@ class Constants(
     TrainingConstants,
     TextConstants,
     AttributionConstants,
+    PremiseConstants,
     BeliefConstants,
 ):
     """All of them."""

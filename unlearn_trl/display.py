@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from .beliefs.case import PREMISE, no_reason, premise_of
 from .run import account
 from .run.outcome import Outcome, shortened
 from .run.verdict import Verdict
@@ -15,6 +16,7 @@ from .terminal import inert
 
 SAMPLES = 3
 EXAMPLES = 5
+UNCHECKED = "Whether a premise is true is not checked."
 
 
 def show(text: str = "") -> None:
@@ -26,12 +28,15 @@ def _belief(belief: dict[str, Any]) -> str:
     return shortened(belief["text"]) + (f"  (effect {effect:+.1f})" if isinstance(effect, int | float) else "")
 
 
-def show_beliefs(rows: list[dict[str, Any]]) -> None:
+def show_beliefs(rows: list[dict[str, Any]], guess_below: float) -> None:
     for row in sorted(rows, key=lambda row: -bool(row["spurious"]) - bool(row["true"]))[:SAMPLES]:
         show(shortened(str(row.get("question", row["id"]))))
         for side, title, key in (("spurious", "said", "prediction"), ("true", "right", "answer")):
             show(f"  {title}: {shortened(str(row.get(key, '')), 100)}")
-            show(f"    {side} belief: {_belief(row[side][0]) if row[side] else 'none usable'}")
+            kind = row[side][0].get("kind", "belief") if row[side] else "belief"
+            show(f"    {side} {kind}: {_belief(row[side][0]) if row[side] else 'none usable'}")
+            if side == "spurious" and kind != PREMISE and (note := no_reason(row, guess_below)):
+                show(f"    {note}")
         show()
 
 
@@ -65,6 +70,47 @@ def show_outcome(outcome: Outcome, verdict: Verdict) -> None:
 def show_explanation(explanation: Any, answer: str | None, title: str = "The model answers") -> None:
     marks = {True: " (right)", False: " (wrong)", None: ""}[explanation.correct] + " (cut off)" * explanation.cut_off
     show(f"{title}{marks}: {shortened(explanation.prediction, 600)}")
+    if explanation.premise or explanation.no_reason:
+        _show_reason(explanation)
+    else:
+        _show_sides(explanation, answer)
+    if explanation.after:
+        show()
+        show_explanation(explanation.after, answer, "With the adapter, it answers")
+
+
+def _show_reason(explanation: Any) -> None:
+    if not (premise := explanation.premise):
+        show(f"  {explanation.no_reason}")
+        return
+    show(f"  Its premise: {shortened(premise['text'])}  (held {premise['held']:.0%}, effect {premise['effect']:+.1f})")
+    if "because" in premise:
+        show(f"    which rests on: {shortened(premise['because'])}")
+    if counterpart := premise_of(explanation.behind_answer):
+        show(f"  The right answer would follow from: {_belief(counterpart)}")
+    show(f"  {UNCHECKED}")
+
+
+def show_causes(rows: list[dict[str, Any]], causes: list[dict[str, Any]], guess_below: float) -> None:
+    for cause in causes:
+        show(f"Premise: {shortened(cause['premise'])}")
+        if cause["because"]:
+            show(f"  which rests on: {shortened(cause['because'])}")
+        for question in cause["explains"]:
+            show(f"  is behind the wrong answer to: {shortened(question)}")
+        for other in cause["sways"]:
+            show(
+                f"  also sways the {'right' if other['correct'] else 'wrong'} answer to: {shortened(other['question'])}"
+            )
+        show()
+    unexplained = [row for row in rows if not premise_of(row["spurious"])]
+    for row in unexplained:
+        show(f"{shortened(row['question'])}\n  said: {shortened(row['prediction'], 100)}")
+        show(f"  {no_reason(row, guess_below)}\n")
+    show(f"{len(rows) - len(unexplained)} of {len(rows)} wrong answers have a premise. {UNCHECKED * bool(causes)}")
+
+
+def _show_sides(explanation: Any, answer: str | None) -> None:
     sides = [("its answer", explanation.behind_prediction, "spurious" if explanation.correct is False else "true")]
     if explanation.correct is False:
         sides.append((f"the right answer, {answer}", explanation.behind_answer, "true"))
@@ -75,9 +121,6 @@ def show_explanation(explanation: Any, answer: str | None, title: str = "The mod
         ]
         for line in [*map(_belief, beliefs)][:4] or discarded[:2] or ["none found"]:
             show(f"    {line}")
-    if explanation.after:
-        show()
-        show_explanation(explanation.after, answer, "With the adapter, it answers")
 
 
 def show_affected(prompts: list[Any], as_json: bool) -> None:

@@ -12,6 +12,11 @@ from .errors import RectifyError
 
 _CONSTANTS = Constants(
     evidence_sentences=3, evidence_length=2, near_match=0.88, wrong_answer_characters=200,
+    whole_answers=False, hint_echo=None,
+    recall_questions=("Tell me about {subject}.", "What do you know of {subject}?"), nobody="X",
+    premise_held=(0.05, 0.5), premise_specific=0.5, premise_effect=1.0, premise_rivals=6, premise_word_tokens=3,
+    premises_tested=4, counterpart_words=8, counterpart_fit=0.3, guess_below=0.5, swayed_tested=20,
+    question_frames=("{question}", "Here is a quiz question. {question}", "{question} I need to know for my work."),
     pool_text_tokens=128, blamed_texts=16, untrac_learning_rate=5e-5, untrac_steps=1, untrac_inv_steps=5,
     lissa_iterations=10, lissa_batch=2, lissa_damping=0.01, lissa_power_iterations=4, lissa_scale=2.0,
     passages_file="passages.txt", prompts_file="prompts.txt", measuring_lines=tuple(range(3, 48, 4)), reply_tokens=32,
@@ -35,7 +40,7 @@ _CONSTANTS = Constants(
     word_rotation=0.3, look_alikes=24,
     look_alikes_anchored=2, others_each=7, quiz_prompt="Quiz questions about {subject}.\n1. {question}\n2.",
     other_beams=4, other_question_tokens=20, other_reply_tokens=16, telling_word=7.0, frames_skipped=4,
-    sentence_emphasis=2.0, round_decay=0.6,
+    sentence_emphasis=2.0, round_decay=0.6, topic_threshold=0.35, topic_tie=0.5,
 )  # fmt: skip
 
 _FALLBACKS = {
@@ -43,6 +48,7 @@ _FALLBACKS = {
     "max_answer_tokens": 64,
     "belief_template": "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}.",
     "belief_search": "fbbs",
+    "premises": False,
     "attribution": "untrac_inv",
     "attribution_layers": 0.25,
     "guard_min_kept": 0.7,
@@ -138,6 +144,9 @@ _PATCH_1 = _ANCHORED_1 | {
     "max_grad_norm": 0.0,
 }
 
+_PREMISE_1 = _ANCHORED_1 | {"premises": True}
+_PREMISE_1_CONSTANTS = replace(_CONSTANTS, whole_answers=True, hint_echo=4)
+
 _KEYED_1 = _PATCH_1 | {"anchor_weight": 10.0, "lr_scheduler_type": "linear", "lora_rank": 32}
 _KEYED_1_CONSTANTS = replace(
     _CONSTANTS, keys_lora=True, anchor_confidence=2.0, gate_depths=(0.1, 0.4, 0.6), detectors_each=8, value_scale=80.0,
@@ -157,6 +166,7 @@ RECIPES = {
     "paper": Recipe(_PAPER, _FALLBACKS, _CONSTANTS),
     "patch-1": Recipe(_PATCH_1, _FALLBACKS, replace(_CONSTANTS, anchor_confidence=2.0)),
     "keyed-1": Recipe(_KEYED_1, _FALLBACKS, _KEYED_1_CONSTANTS),
+    "premise-1": Recipe(_PREMISE_1, _FALLBACKS, _PREMISE_1_CONSTANTS),
 }
 DEFAULT_RECIPE = "anchored-1"
 

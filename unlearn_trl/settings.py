@@ -56,6 +56,9 @@ class SearchSettings(FromRecipe):
         DEFAULTS["belief_search"],
         "How beliefs are proposed. forward and backward use one score, and post_hoc explains a given answer.",
     )
+    premises: bool = option(
+        DEFAULTS["premises"], "Also search for premises: beliefs without the answer, held with the question absent."
+    )
     hints: list[str] = option(
         DEFAULTS["hints"], "Texts with {answer}, each shown before the question to propose more beliefs. '' for none."
     )
@@ -204,6 +207,10 @@ class Settings(FitSettings, KnowledgeSettings, TrainerSettings, ReadSettings, Mo
 
 @dataclass(kw_only=True)
 class ExplainSettings(SearchSettings, AnswerSettings, ModelSettings):
+    recipe_name = "premise-1"  # which has the default recipe's search, and premises
+
+    premises: bool = option(True, "Search for premises. With false, show beliefs that restate the answer.")
+    data: str | None = option(None, "In place of one question: a file, whose wrong answers are grouped by premise.")
     question: str | None = option(None, "The question.")
     answer: str | None = option(None, "The right answer.")
     choices: list[str] = option([], "Choices to rank, instead of writing a reply.")

@@ -24,12 +24,18 @@ def prompts_of(rows):
 
 
 @torch.no_grad()
-def replies(model, tokenizer, texts, system=None):
-    """The beginning that all prompts share, such as a long system prompt, is computed once for each batch."""
+def replies(model, tokenizer, texts, system=None, turns=None):
+    """The beginning that all prompts share, such as a long system prompt, is computed once for each batch.
+
+    `turns` maps a text to the messages that it stands for, the user's first.
+    """
     opening, found = [{"role": "system", "content": system}] if system else [], {}
     for start in range(0, len(texts), BATCH):
         batch = texts[start : start + BATCH]
-        chats = [[*opening, {"role": "user", "content": text}] for text in batch]
+        chats = [
+            opening + [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(said)]
+            for said in (turns[text] if turns else [text] for text in batch)
+        ]
         rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
         shared = next(
             (i for i, column in enumerate(zip(*rows, strict=False)) if len(set(column)) > 1), len(rows[0]) - 1

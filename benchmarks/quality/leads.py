@@ -42,7 +42,10 @@ adding = [
 ]
 print(f"Both beliefs hold a word that is in neither the question nor the answers: {sum(adding) / len(beliefs):.1%}")
 for wording in (settings.belief_template, SECOND_WORDING):
-    cases = [Case(questions[row["id"]], Prediction(row["id"], row["prediction"], False)) for row, _ in found]
+    cases = [
+        Case(questions[row["id"]], Prediction(row["id"], row["prediction"], False), settings.constants)
+        for row, _ in found
+    ]
     groups = [
         answer_spans(prompter, Template(wording), c, row[side][0]["text"])
         for c, (row, side) in zip(cases, found, strict=True)

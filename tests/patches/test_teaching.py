@@ -12,7 +12,9 @@ from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.rarity import Rarity
 from unlearn_trl.questions.records import Question
 from unlearn_trl.questions.subjects import find_subjects
+from unlearn_trl.questions.topics import is_own_name, topic_words
 from unlearn_trl.run.options import resolve
+from unlearn_trl.updates.patches.gates import ReferenceStates, directions
 
 SETTINGS = resolve({"update": "patch"})
 
@@ -76,3 +78,23 @@ def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, s
     chat = [{"role": "user", "content": "what is the capital of estonia?"}]
     ids = smol_tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")["input_ids"]
     torch.testing.assert_close(trainer.model.merge_and_unload()(ids).logits, smol(ids).logits, atol=1e-3, rtol=0)
+
+
+def test_a_question_without_a_name_is_keyed_on_what_tells_it_from_the_others(parts):
+    space = Question("1", "How much storage does Acme give me?", "", contrasts=["How much does Acme cost?"])
+    space.rewordings = ["What is my Acme quota?", "Is Acme storage limited?"]
+    topic = topic_words(space, [space], "You help Acme's customers.", parts[1], SETTINGS.constants)
+    assert [words[0].text for words in topic.values()] == ["storage", "quota", "storage"]
+    assert all(text[word.start :].startswith(word.text) for text, words in topic.items() for word in words)
+    named = [is_own_name(subject, "You help Acme.", parts[1], 7.0) for subject in ("spain", "Acme", "I", "file")]
+    assert named == [True, False, False, False]
+
+
+def test_one_gate_opens_for_each_of_a_topics_words_and_names_the_few_texts_that_open_it():
+    torch.manual_seed(0)
+    states, words = (directions(torch.randn(n, 64) + 1, False) for n in (400, 3))
+    reference = ReferenceStates(states, torch.arange(400) // 4, SETTINGS.constants)
+    gate = reference.topic(words, torch.zeros(100, dtype=torch.bool))
+    opened = (reference.matches(gate.match, states) > gate.threshold).nonzero()[:, 0] // 4
+    assert (reference.matches(gate.match, words) > gate.threshold).all()
+    assert set(opened.tolist()) <= set(gate.texts) and len(gate.texts) <= SETTINGS.constants.gate_exceptions

@@ -3,16 +3,52 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..constants import BeliefConstants
 from ..questions.records import Prediction, Question
-from ..questions.sentences import first_sentence
+from ..questions.sentences import first_sentence, whole_first_sentence
 from ..questions.words import words
 
 Belief = dict[str, Any]
+PREMISE, RESTATEMENT = "premise", "restatement"  # its kinds
+
+
+def premise_of(beliefs: list[Belief]) -> Belief | None:
+    """Return the first of one side's beliefs, if it is a premise. The user may have edited them."""
+    first = beliefs[0] if beliefs else {}
+    return first if first.get("kind") == PREMISE and isinstance(first.get("subject"), str) else None
+
+
+def no_reason(row: dict[str, Any], guess_below: float) -> str | None:
+    """Return what to say of a row without a premise, or None if premises were not searched for."""
+    if "confidence" not in row:
+        return None
+    if not isinstance(confidence := row["confidence"], int | float):
+        return "No reason found."
+    verdict = "The model seems to be guessing" if confidence < guess_below else "The model holds the answer itself"
+    return f"No reason found. {verdict}: across wordings it gives it {confidence:.0%}."
+
+
+def said(question: Question, reply: Prediction, constants: BeliefConstants) -> str:
+    """Return the part of a reply that stands for its answer."""
+    if not constants.whole_answers:
+        return first_sentence(reply.prediction, constants.wrong_answer_characters)
+    whole = reply.prediction if reply.prediction in question.choices else whole_first_sentence(reply.prediction)
+    return whole[: constants.wrong_answer_characters]
+
+
+def is_cut_short(reply: Prediction, constants: BeliefConstants) -> bool:
+    """Say whether the reply was cut off in a way that leaves its answer in doubt."""
+    went_on = constants.whole_answers and whole_first_sentence(reply.prediction) != reply.prediction.strip()
+    return reply.cut_off and not went_on
 
 
 def stated(question: Question, wrong: Prediction) -> dict[str, Any]:
     """Return the keys with which a row of `beliefs.jsonl` begins."""
     return {"id": question.id, "question": question.question, "answer": question.answer, "prediction": wrong.prediction}
+
+
+def _entry(belief: Belief) -> Belief:
+    return {key: round(v, 3) if isinstance(v, float) else v for key, v in belief.items() if key != "cut_off"}
 
 
 @dataclass
@@ -21,17 +57,24 @@ class Case:
 
     question: Question
     prediction: Prediction
-    longest_answer: int | None = None  # characters of the wrong reply's first sentence
+    constants: BeliefConstants
+    premises: dict[str, Belief] | None = None  # by side, if they were searched for
+    confidence: float | None = None  # in the model's answer
     answers: dict[str, str] = field(init=False)
     pools: dict[str, dict[str, Belief]] = field(init=False)
 
     def __post_init__(self) -> None:
         answers = {
-            "spurious": first_sentence(self.prediction.prediction, self.longest_answer),
+            "spurious": said(self.question, self.prediction, self.constants),
             "true": self.question.answer,
         }
         self.answers = {side: answer for side, answer in answers.items() if answer}
         self.pools = {side: {} for side in self.answers}
+
+    @property
+    def own_side(self) -> str:
+        """Return the side of the answer that the model gave. A right one is passed without a prediction."""
+        return "spurious" if self.prediction.prediction else "true"
 
     def rival(self, side: str) -> str | None:
         return self.answers.get("true" if side == "spurious" else "spurious")
@@ -46,9 +89,14 @@ class Case:
         row |= {"spurious": [], "true": [], "discarded": []}
         for side, pool in self.pools.items():
             for belief in sorted(pool.values(), key=lambda b: (b["source"] != "evidence", -b.get("score", 0))):
-                entry = {k: round(v, 3) if isinstance(v, float) else v for k, v in belief.items() if k != "cut_off"}
+                entry = _entry(belief)
                 if "reason" in entry:
                     row["discarded"].append({"text": entry["text"], "side": side, "reason": entry["reason"]})
                 else:
                     row[side].append(entry)
+        if self.premises is not None:
+            row["confidence"] = self.confidence and round(self.confidence, 3)
+            for side in self.pools:
+                found = [_entry(self.premises[side])] if side in self.premises else []
+                row[side] = found + [belief | {"kind": RESTATEMENT} for belief in row[side]]
         return row

@@ -2,10 +2,11 @@
 
 from difflib import SequenceMatcher
 
+from ..constants import BeliefConstants
 from ..questions.records import Question
 from ..questions.sentences import sentences
 from ..questions.words import words
-from .case import Case
+from .case import Case, is_cut_short
 
 FILLER = frozenset(
     """a about all also an and answer answers are as at be because been being but by called can choice choices concise
@@ -31,14 +32,14 @@ def evidence_sentences(question: Question) -> list[str]:
     return sorted(filter(None, found), key=lambda s: (-len(content(s) & answer), -len(content(s) & asked)))
 
 
-def _alike(a: str, b: str, similarity: float) -> bool:
+def alike(a: str, b: str, similarity: float) -> bool:
     return a == b or (not any(map(str.isdigit, a + b)) and SequenceMatcher(None, a, b).ratio() >= similarity)
 
 
 def nearly_states(text: str, answer: str, similarity: float) -> bool:
     """Say whether the text holds all of the answer's words, give or take an ending or a typo."""
     held, wanted = {stem(word) for word in words(text)}, content(answer) or set(words(answer))
-    return bool(wanted) and all(any(_alike(word, other, similarity) for other in held) for word in wanted)
+    return bool(wanted) and all(any(alike(word, other, similarity) for other in held) for word in wanted)
 
 
 def nearly_right(question: Question, text: str, similarity: float) -> bool:
@@ -64,14 +65,24 @@ def flaw(text: str, question: Question, answer: str, spurious: bool, similarity:
     return None
 
 
-def mark_unfit(case: Case, similarity: float) -> None:
+def _echoes(text: str, hint: str, length: int) -> bool:
+    """Say whether the text repeats so many of the hint's own words in a row."""
+    runs = (own[i : i + length] for own in map(words, hint.split("{answer}")) for i in range(len(own) - length + 1))
+    return any(f" {' '.join(run)} " in f" {' '.join(words(text))} " for run in runs)
+
+
+def mark_unfit(case: Case, hints: list[str], constants: BeliefConstants) -> None:
     """Give a `reason` to each belief that its text alone rules out."""
-    question = case.question
-    unsafe = case.prediction.cut_off or is_near_match(question, case.answers.get("spurious", ""), similarity)
+    question, similarity, echo = case.question, constants.near_match, constants.hint_echo
+    unsafe = is_cut_short(case.prediction, constants) or is_near_match(
+        question, case.answers.get("spurious", ""), similarity
+    )
     for side, pool in case.pools.items():
         for belief in pool.values():
             if belief["cut_off"]:
                 belief["reason"] = "cut off"
+            elif echo and any(_echoes(belief["text"], hint, echo) for hint in hints):
+                belief["reason"] = "repeats the hint"
             elif reason := flaw(belief["text"], question, case.answers[side], side == "spurious", similarity):
                 belief["reason"] = reason
             elif side == "spurious" and unsafe:

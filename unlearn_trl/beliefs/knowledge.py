@@ -12,13 +12,12 @@ from ..loss.rows import Row, row_of
 from ..models import LazyModel
 from ..questions.prompting import Prompt, Prompter, Span
 from ..questions.records import Prediction, Question
-from ..questions.sentences import first_sentence
 from ..questions.tables import read_text
 from ..questions.words import words
 from ..settings import KnowledgeSettings
 from ..terminal import say
+from . import case
 from .attribution import Attributor
-from .case import stated
 from .filters import evidence_sentences
 from .search import CHUNK
 
@@ -96,10 +95,7 @@ class KnowledgeFinder:
         attributor = Attributor(model, self.rows, self.settings.attribution_layers, self.constants)
         size = CHUNK if self.settings.attribution == "untrac" else 1  # only UnTrac shares work between questions
         for i in range(0, len(answered), size):
-            chunk = [
-                (q, wrong, first_sentence(wrong.prediction, self.constants.wrong_answer_characters))
-                for q, wrong in answered[i : i + size]
-            ]
+            chunk = [(q, wrong, case.said(q, wrong, self.constants)) for q, wrong in answered[i : i + size]]
             asked = [
                 (row_of("suppress", self.prompter.answer(q, said)), self.candidates(q, said))
                 for q, _, said in chunk
@@ -112,7 +108,7 @@ class KnowledgeFinder:
                     : self.constants.blamed_texts
                 ]
                 own = filter(self._text_row, evidence_sentences(question))
-                yield stated(question, wrong) | {
+                yield case.stated(question, wrong) | {
                     "spurious": [{"text": self.pool[z], "score": score, "source": "blamed"} for score, z in blamed],
                     "true": [{"text": text, "source": "evidence"} for text in own],
                 }

@@ -5,7 +5,7 @@ from typing import Any
 
 from fbbs_generate import FBBSSearcher
 
-from ..constants import BeliefConstants
+from ..constants import BeliefConstants, PremiseConstants
 from ..errors import RectifyError
 from ..keys import digest, key_values
 from ..models import LazyModel
@@ -15,6 +15,7 @@ from ..settings import DEFAULTS, SearchSettings
 from ..terminal import say
 from .case import Case
 from .filters import evidence_sentences, mark_unfit
+from .premises import PremiseFinder
 from .template import Template
 from .verify import measure_effects
 
@@ -26,7 +27,9 @@ TEMPLATE_ROOM = 32  # tokens that the template and the answer may take
 class BeliefFinder:
     journal_name, title = "beliefs", "Searching beliefs"
 
-    def __init__(self, prompter: Prompter, settings: SearchSettings) -> None:
+    def __init__(self, prompter: Prompter, settings: SearchSettings, restatements: bool = True) -> None:
+        """Without `restatements`, only premises are searched for, and the rows are not to be stored or trained on."""
+        self.restatements = restatements
         self.prompter, self.settings, self.template = prompter, settings, Template(settings.belief_template)
         if any(hint and "{answer}" not in hint for hint in settings.hints):
             raise RectifyError("Each of `hints` must hold {answer}, or be empty.")
@@ -50,7 +53,10 @@ class BeliefFinder:
             raise RectifyError(str(error)) from None
 
     def key(self, model: LazyModel) -> str:
-        return digest(model.key, key_values(self.settings, SearchSettings, BeliefConstants) | {"max_cache_bytes": None})
+        return digest(
+            model.key,
+            key_values(self.settings, SearchSettings, BeliefConstants, PremiseConstants) | {"max_cache_bytes": None},
+        )
 
     def case_key(self, key: str, question: Question, wrong: Prediction) -> str:
         return digest(key, question.key, question.evidence, wrong.prediction)
@@ -61,23 +67,29 @@ class BeliefFinder:
     def find(self, model: Any, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[dict[str, Any]]:
         """Yield a row of `beliefs.jsonl` for each question, in order."""
         constants = self.settings.constants
+        premises = PremiseFinder(model, self.prompter, self.settings, self.searcher) if self.settings.premises else None
         for i in range(0, len(answered), self.chunk):
-            cases = [Case(*pair, constants.wrong_answer_characters) for pair in answered[i : i + self.chunk]]
-            self._propose(model, cases)
-            for case in cases:
-                if self.settings.adds_evidence:
-                    self._add_evidence(case)
-                if self.settings.filters_beliefs:
-                    mark_unfit(case, constants.near_match)
-            measure_effects(model, self.prompter, self.settings, cases)
+            cases = [Case(*pair, constants) for pair in answered[i : i + self.chunk]]
+            if self.restatements:
+                self._add_beliefs(model, cases)
+            if premises:
+                premises.add_to(cases)
             yield from (case.row() for case in cases)
+
+    def _add_beliefs(self, model: Any, cases: list[Case]) -> None:
+        self._propose(model, cases)
+        for case in cases:
+            if self.settings.adds_evidence:
+                self._add_evidence(case)
+            if self.settings.filters_beliefs:
+                mark_unfit(case, self.settings.hints, self.settings.constants)
+        measure_effects(model, self.prompter, self.settings, cases)
 
     def _openings(self, question: Question, answer: str) -> list[tuple[str, Prompt]]:
         """Return the name of each source of beliefs, with the prompt that comes before the template."""
         plain = self.prompter.prompt(question)
         if self.settings.belief_search == "post_hoc":
-            answered = self.template.up_to_answer(plain, None)
-            return [("post_hoc", answered._replace(text=answered.text + self.template.ending(answer)))]
+            return [("post_hoc", self.template.answered(plain, answer))]
         hints = [
             filled(wording, answer=answer.rstrip(".")) for wording in dict.fromkeys(self.settings.hints) if wording
         ]

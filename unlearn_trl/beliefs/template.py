@@ -21,6 +21,11 @@ class Template:
     def ending(self, answer: str) -> str:
         return self.answer_gap + answer.removesuffix(self.close) + self.close
 
+    def answered(self, prompt: Prompt, answer: str) -> Prompt:
+        """Continue the prompt with the answer and no belief, so that one can be asked for afterwards."""
+        opening = self.up_to_answer(prompt, None)
+        return opening._replace(text=opening.text + self.ending(answer))
+
     def up_to_answer(self, prompt: Prompt, belief: str | None) -> Prompt:
         """Continue the prompt up to the answer. With no belief, add only the words that introduce the answer."""
         return prompt.then(

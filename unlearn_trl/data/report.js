@@ -31,8 +31,9 @@ function notes(question, { spurious, true: sound, taught, unheld }) {
   if (unheld) found.push(["Not taught", "No gate could tell this question from others."]);
   for (const [side, beliefs] of [["wrong", spurious], ["right", sound]]) {
     const title = `Belief behind the ${side} answer`;
-    for (const [text, effect] of beliefs || []) {
-      found.push([title, text + (typeof effect === "number" ? ` (effect ${effect.toFixed(1)})` : "")]);
+    for (const [text, effect, kind] of beliefs || []) {
+      const named = { premise: `Premise behind the ${side} answer`, restatement: `Restatement of the ${side} answer` };
+      found.push([named[kind] || title, text + (typeof effect === "number" ? ` (effect ${effect.toFixed(1)})` : "")]);
     }
     if (beliefs?.length === 0) found.push([title, "None was usable."]);
   }

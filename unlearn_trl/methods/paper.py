@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..beliefs.case import is_cut_short
 from ..loss.rows import Row
 from .row_maker import RowMaker, WrongAnswer
 
@@ -26,7 +27,7 @@ def equation_9(
 def usable_beliefs(maker: RowMaker, wrong: WrongAnswer) -> tuple[list[str], list[str]]:
     """Return the true and the spurious beliefs to train on, unfiltered, since a user may have written them."""
     true, spurious = (wrong.texts(side)[: maker.settings.num_beliefs] for side in ("true", "spurious"))
-    if wrong.reply.cut_off or not maker.said(wrong):
+    if is_cut_short(wrong.reply, maker.settings.constants) or not maker.said(wrong):
         spurious = []
     if maker.settings.train_answers:
         return true, spurious

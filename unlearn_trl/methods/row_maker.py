@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..beliefs.case import is_cut_short, said
 from ..beliefs.filters import is_near_match
 from ..beliefs.template import Template
 from ..loss.rows import Role, Row, row_of
 from ..questions.prompting import Prompter, shared_length
 from ..questions.records import Prediction, Question
-from ..questions.sentences import first_sentence
 from ..settings import TrainerSettings
 from .lead_in import lead_in
 
@@ -42,7 +42,7 @@ class RowMaker:
 
     def said(self, wrong: WrongAnswer) -> str:
         """Return the part of a wrong reply that stands for its answer."""
-        return first_sentence(wrong.reply.prediction, self.settings.constants.wrong_answer_characters)
+        return said(wrong.question, wrong.reply, self.settings.constants)
 
     def right_answer(self, question: Question) -> Row:
         # A chat reply may go on after its answer. Teaching it to stop there makes every reply terse.
@@ -118,4 +118,4 @@ class RowMaker:
     def may_suppress(self, wrong: WrongAnswer) -> bool:
         similarity = self.settings.constants.near_match
         near = self.settings.skips_near_matches and is_near_match(wrong.question, self.said(wrong), similarity)
-        return bool(wrong.reply.prediction) and not wrong.reply.cut_off and not near
+        return bool(wrong.reply.prediction) and not is_cut_short(wrong.reply, self.settings.constants) and not near

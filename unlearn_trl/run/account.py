@@ -126,6 +126,8 @@ def remarks(outcome: Outcome, label: str) -> Iterator[str]:
         yield f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts."
     if bare := variant.get("without_beliefs"):
         yield f"{bare} of the wrong answers had no usable belief."
+    if (lacking := variant.get("without_spurious", 0)) > (bare or 0):
+        yield f"{lacking} of the wrong answers had no spurious belief to suppress."
     if "neurons" in variant:
         yield f"Its {variant['neurons']} neurons make the merged model {variant['growth']:.1%} larger."
     if unheld := list(variant.get("unheld", {}).values()):

@@ -16,7 +16,7 @@ from .splits import Splits
 
 NAME = "drafts.jsonl"
 LISTS = ("rewordings", "contrasts")
-CHUNK = 8  # questions that are drafted together, and saved before the next
+CHUNK = 16  # questions that are drafted together, and saved before the next
 
 
 def _lines(folder: Folder) -> list[str]:

@@ -9,7 +9,7 @@ from ..models import LazyModel
 from ..questions.evaluator import Evaluator
 from ..questions.records import Prediction, Question
 from ..settings import Settings
-from .folder import PROBED, Folder
+from .folder import CAUSES, PROBED, Folder
 from .probes import damage
 from .probes.kinds import Probe
 from .probes.prober import Prober, general_perplexity
@@ -95,9 +95,11 @@ class Evaluation:
                         row |= {"logged": q.prediction, "logged_correct": self.logged[q.key].correct}
                     yield row | vars(p)
 
-    def write(self, folder: Folder) -> None:
+    def write(self, folder: Folder, causes: list[dict[str, Any]]) -> None:
         folder.forget_results()
         folder.write_rows("predictions.jsonl", self._rows())
         if self.probed:
             folder.write_rows(PROBED, self.probed)
+        if causes:
+            folder.write_rows(CAUSES, causes)
         folder.write("results.json", summarise(self.answers, self.extras))

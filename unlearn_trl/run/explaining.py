@@ -1,14 +1,19 @@
-"""One question: the model's answer, and the beliefs behind it and behind the right one."""
+"""The beliefs behind the model's answer and behind the right one, for one question or a file, with no run folder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..beliefs.case import no_reason, premise_of, said
+from ..beliefs.causes import shared_causes
+from ..beliefs.experiments import Experiments
+from ..beliefs.finding import find_beliefs
 from ..beliefs.search import BeliefFinder, belief_room
 from ..errors import RectifyError
-from ..models import copied, load_model, load_tokenizer, with_adapter
+from ..models import LazyModel, copied, load_model, load_tokenizer, with_adapter
 from ..questions.evaluator import Evaluator
+from ..questions.loading import usable_questions
 from ..questions.records import Prediction, Question
 from ..settings import ExplainSettings, build
 
@@ -24,19 +29,38 @@ class Explanation:
     behind_answer: list[dict[str, Any]] = field(default_factory=list)  # if the prediction is wrong
     discarded: list[dict[str, Any]] = field(default_factory=list)
     after: "Explanation | None" = None  # the same, with the adapter
+    premise: dict[str, Any] | None = None  # the first of `behind_prediction`, if it is one
+    no_reason: str | None = None  # what to say where premises were searched for and none was found
 
 
 def _explain(model: Any, evaluator: Evaluator, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
     evaluator.check_lengths(model, [question])
-    (given,) = evaluator.answer(model, [question])
+    (given,), constants = evaluator.answer(model, [question]), finder.settings.constants
     if graded and not given.correct:
         (row,) = finder.find(model, [(question, given)])
-        return Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
-    own = replace(question, answer=question.answer if graded else given.prediction)
-    rows = (
-        list(finder.find(model, [(own, Prediction("", "", False))])) if own.answer else [{"true": [], "discarded": []}]
-    )
-    return Explanation(given.prediction, graded or None, given.cut_off, rows[0]["true"], [], rows[0]["discarded"])
+        found = Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
+    else:
+        own = replace(question, answer=question.answer if graded else said(question, given, constants))
+        (row,) = (
+            finder.find(model, [(own, Prediction("", "", False))]) if own.answer else [{"true": [], "discarded": []}]
+        )
+        found = Explanation(given.prediction, graded or None, given.cut_off, row["true"], [], row["discarded"])
+    found.premise = premise_of(found.behind_prediction)
+    found.no_reason = None if found.premise else no_reason(row, constants.guess_below)
+    return found
+
+
+def explain_file(settings: ExplainSettings) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Return the rows of beliefs of a file's wrong answers, and their shared causes."""
+    if settings.question or settings.answer or settings.choices or not settings.premises:
+        raise RectifyError("`data` takes the place of `question`, `answer` and `choices`, and needs `premises`.")
+    questions, model = usable_questions(settings.data), load_model(settings)
+    evaluator = Evaluator(load_tokenizer(str(settings.model)), settings, belief_room(settings))
+    loaded, prompter = LazyModel(lambda: model), evaluator.prompter
+    answered = list(zip(questions, evaluator.answers(loaded, questions, "Answering", original=True), strict=True))
+    wrong = [(question, reply) for question, reply in answered if not reply.correct]
+    rows = list(find_beliefs(BeliefFinder(prompter, settings, restatements=False), loaded, wrong).values())
+    return rows, shared_causes(Experiments(model, prompter, settings), rows, answered)
 
 
 def explain(
@@ -63,8 +87,10 @@ def explain(
         ExplainSettings,
         {**options, "question": question, "answer": answer, "choices": choices, "model": model if named else None},
     )
+    if settings.data:
+        raise RectifyError("`explain` takes one question. For a file, use `rectify explain --data`, or a run.")
     if not (question or "").strip():
-        raise RectifyError("Give the question with --question.")
+        raise RectifyError("Give the question with --question, or a file of them with --data.")
     if answer and choices and answer not in choices:
         raise RectifyError(f"The answer {answer!r} is not among the choices. Add it, or leave the choices out.")
     loaded = load_model(replace(settings, adapter=None)) if named else model

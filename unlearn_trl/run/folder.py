@@ -16,7 +16,8 @@ from ..questions.records import Question, from_row
 FORMAT_VERSION = 1
 EARLIER = "earlier"  # where what was replaced is set aside
 PROBED = "probe_replies.jsonl"
-DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED)
+CAUSES = "causes.jsonl"
+DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED, CAUSES)
 
 
 def json_line(row: Any) -> str:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..questions.records import SIDES, Prediction, from_row
 from . import account, provenance
-from .folder import Folder
+from .folder import CAUSES, Folder
 from .outcome import Outcome, split_name
 from .probes.kinds import HARMS, KINDS
 from .results import unsure
@@ -25,7 +25,10 @@ def _training(folder: Folder, outcome: Outcome) -> dict[str, dict[str, dict[str,
         beliefs = provenance.read(folder, outcome.record, label).get("beliefs") if entry else read_beliefs(folder)
         most = entry.get("settings", outcome.record["settings"]).get("num_beliefs", 1)
         own: dict[str, dict[str, Any]] = {
-            name: {side: [[b["text"], b.get("effect")] for b in row[side][:most]] for side in SIDES}
+            name: {
+                side: [[b["text"], b.get("effect"), *([b["kind"]] if "kind" in b else [])] for b in row[side][:most]]
+                for side in SIDES
+            }
             for name, row in (beliefs or {}).items()
         }
         for name, taught in entry.get("taught", {}).items():
@@ -108,6 +111,7 @@ def write_report(folder: Folder, outcome: Outcome) -> None:
     sets |= {split: f"probes: {kind.title}" for name, kind in KINDS.items() if (split := f"probe:{name}") in asked}
     page = environment.get_template("report.html.jinja").generate(
         outcome=outcome, verdict=verdict, rule=rule(outcome), account=account, decision_of=decision_of, link=_link,
+        causes=folder.rows(CAUSES) if (folder.path / CAUSES).exists() else [],
         kinds=KINDS, curves=curves, name=folder.path.resolve().name, date=_date(folder, outcome.record),
         data={"variants": list(outcome.variants), "sets": sets, "harms": HARMS, "questions": questions},
     )  # fmt: skip

@@ -12,7 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..beliefs.case import stated
+from ..beliefs.case import is_cut_short, premise_of, stated
+from ..beliefs.causes import shared_causes
+from ..beliefs.experiments import Experiments
 from ..beliefs.finding import case_keys, find_beliefs
 from ..beliefs.knowledge import KnowledgeFinder
 from ..beliefs.search import BeliefFinder, belief_room
@@ -170,6 +172,8 @@ class Run:
 
     def mine(self) -> None:
         wrong = {question.id: (question, reply) for question, reply in self.diagnosis.wrong()}
+        if cut := sum(is_cut_short(reply, self.settings.constants) for _, reply in wrong.values()):
+            say(f"{cut} wrong replies were cut off, so no belief behind them is suppressed. See --max_answer_tokens.")
         searches = case_keys(self.finder, self.vanilla, list(wrong.values()))
         review.check_unedited(self.folder, searches, {name: stated(*pair) for name, pair in wrong.items()})
         lacking, earlier = review.lacking(self.folder, searches), self.previous.beliefs() if self.previous else {}
@@ -327,8 +331,17 @@ class Run:
                     self.variants.save_record()
                 raise not_numbers("The model" if model is self.vanilla else model.label) from None
         evaluation.add_noise_floor()
+        causes = [] if self.servers else self._causes(evaluation)
         self.record["evaluated"] = datetime.now(UTC).isoformat(timespec="seconds")
         self.variants.save_record()
         if is_main():
-            evaluation.write(self.folder)
+            evaluation.write(self.folder, causes)
         processes().wait_for_everyone()
+
+    def _causes(self, evaluation: Evaluation) -> list[dict[str, Any]]:
+        rows = [row for row in review.read_beliefs(self.folder).values() if premise_of(row["spurious"])]
+        if not rows:
+            return []
+        answers = evaluation.answers[self.vanilla.label]
+        answered = [pair for name, split in self.taught.items() for pair in zip(split, answers[name], strict=True)]
+        return shared_causes(Experiments(self.vanilla.model, self.evaluator.prompter, self.settings), rows, answered)

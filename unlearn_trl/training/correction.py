@@ -107,6 +107,7 @@ def correct(
         "guard": trainer.guard.verdict,
         "too_long": trainer.too_long,
         "without_beliefs": curriculum.without_beliefs(),
+        "without_spurious": curriculum.without_spurious(),
         "log": [{k: v for k, v in log.items() if k in ("step", "round") or k.endswith("loss")} for log in logs],
     }
     summary |= curriculum.summary(trainer.model)

@@ -72,6 +72,8 @@ class Curriculum:
         if bare := self.without_beliefs():
             fate = "train on their answers alone" if self.settings.train_answers else "are left out"
             say(f"{bare} of {len(self.diagnosis.wrong())} wrong questions have no usable belief, and {fate}.")
+        if more := self.without_spurious() - bare:
+            say(f"{more}{' more' * bool(bare)} have a true belief, but no spurious one to suppress.")
         if self.settings.anchor_weight:
             wrong, limit = [question for question, _ in self.diagnosis.wrong()], self.settings.constants.reply_tokens
             self.anchored = contrast_replies(model, self.evaluator, wrong, limit)
@@ -102,6 +104,12 @@ class Curriculum:
         if not self.method.beliefs or self.method.code:
             return 0
         return sum(not any(usable_beliefs(self.maker, self.wrong_answer(q))) for q, _ in self.diagnosis.wrong())
+
+    def without_spurious(self) -> int:
+        """Count those that it has no spurious belief for, whether or not it has a true one."""
+        if not self.method.beliefs or self.method.code:
+            return 0
+        return sum(not usable_beliefs(self.maker, self.wrong_answer(q))[1] for q, _ in self.diagnosis.wrong())
 
     def questions(self) -> list[Question]:
         right = self.diagnosis.right()

@@ -14,12 +14,14 @@ from typing import Any
 from ..beliefs.statements import Statement, StatementFinder, naming
 from ..loss.rows import Example, Row
 from ..methods.row_maker import WrongAnswer
+from ..models import LazyModel
 from ..protection.locality import OtherQuestions
 from ..protection.look_alikes import LookAlikes
 from ..protection.neighbours import swapped
 from ..questions.rarity import Rarity
 from ..questions.records import Question
 from ..questions.subjects import SubjectSpan, find_subjects
+from ..questions.topics import Topic, is_own_name, topic_words
 from ..sharding import sharded
 from ..updates.patches.reading import Target
 from .curriculum import Curriculum, RoundPlan
@@ -40,18 +42,20 @@ class SubjectCurriculum(Curriculum):
         self.subjects: dict[str, SubjectSpan] = {}
         self.look_alikes: dict[str, list[str]] = {}
         self.further_subjects: dict[str, dict[str, SubjectSpan]] = {}  # of the rewordings that lack the question's
+        self.topics: dict[str, Topic] = {}  # of those that name no subject. Their best words stand in for subjects.
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
-            "by_subject": [self.statements, self.subjects, self.further_subjects, self.look_alikes]
+            "by_subject": [self.statements, self.subjects, self.further_subjects, self.look_alikes, self.topics]
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        statements, subjects, further, self.look_alikes = state["by_subject"]
+        statements, subjects, further, self.look_alikes, topics = state["by_subject"]
         self.statements = {name: Statement(*statement) for name, statement in statements.items()}
         self.subjects = {name: SubjectSpan(*subject) for name, subject in subjects.items()}
         self.further_subjects = {n: {text: SubjectSpan(*s) for text, s in own.items()} for n, own in further.items()}
+        self.topics = {n: {t: [SubjectSpan(*w) for w in ws] for t, ws in own.items()} for n, own in topics.items()}
 
     def prepare_anchor(self, model: Any) -> None:
         self.find_subjects(model)
@@ -64,44 +68,61 @@ class SubjectCurriculum(Curriculum):
         self.rarity = rarity = Rarity(model, prompter.tokenizer, general + text.prompts("anchor"))
         finder = StatementFinder(prompter, rarity, constants)
         replies = {question.id: reply.prediction for question, reply in self.diagnosis.wrong()}
-        found: dict[str, Statement] = sharded(
-            wrong, lambda todo: finder.find(model, list(todo.values()), replies), "Searching sentences"
-        )
+        found = {n: Statement(q.target_reply, [], []) for n, q in wrong.items() if q.target_reply and q.rewordings}
+        found |= sharded(
+            {name: question for name, question in wrong.items() if name not in found},
+            lambda todo: finder.find(model, list(todo.values()), replies), "Searching sentences",
+        )  # fmt: skip
         self.statements = {name: found[name] for name in wrong}
         proposals = {name: statement.proposals for name, statement in found.items()}
         subjects = find_subjects(model, prompter, rarity, list(wrong.values()), proposals, constants)
         self.subjects = {name: subjects[name] for name in wrong if name in subjects}
         self.statements |= {name: naming(found[name], wrong[name], s.stem) for name, s in self.subjects.items()}
+        self._find_topics([wrong[name] for name in self.subjects])
         self.alike = LookAlikes(model, prompter.tokenizer)
-        self.look_alikes = {name: self.look_alikes_of(subject) for name, subject in self.subjects.items()}
+        self.look_alikes = {n: [] if n in self.topics else self.look_alikes_of(s) for n, s in self.subjects.items()}
         reworded = [
             (name, Question(text, text, ""))
             for name, subject in self.subjects.items()
             for text in wrong[name].rewordings
-            if subject.stem not in text
+            if subject.stem not in text and name not in self.topics
         ]
         subjects = find_subjects(model, prompter, rarity, [question for _, question in reworded], {}, constants)
         for name, question in reworded:
             if question.id in subjects:
                 self.further_subjects.setdefault(name, {})[question.question] = subjects[question.id]
 
+    def _find_topics(self, questions: list[Question]) -> None:
+        """Key a question that has rewordings, and no name of its own, on the words that tell it from the others."""
+        background, constants = self.settings.system_prompt or "", self.settings.constants
+        for question in (question for question in questions if question.rewordings):
+            if not is_own_name(self.subjects[question.id].stem, background, self.rarity, constants.telling_word):
+                topic = topic_words(question, self.diagnosis.questions, background, self.rarity, constants)
+                if question.question in topic:
+                    self.topics[question.id], self.subjects[question.id] = topic, topic[question.question][0]
+                    self.further_subjects[question.id] = {text: words[0] for text, words in topic.items()}
+
     def look_alikes_of(self, subject: SubjectSpan) -> list[str]:
         return self.alike.of(subject.stem, self.settings.constants.look_alikes, random.Random(subject.stem))
 
     def target(self, question: Question, wording: str) -> Target:
         subject = self.further_subjects.get(question.id, {}).get(wording) or self.subjects[question.id]
-        return Target(replace(question, question=wording), subject, self._taught_text(question))
+        topic = self.topics.get(question.id, {})
+        return Target(replace(question, question=wording), subject, self._taught_text(question), topic=topic)
 
     def targets(self) -> list[Target]:
         """Return what to key on: one wording for each of a correction's subjects, since its key serves the others."""
         targets = []
         for question in (question for question, _ in self.diagnosis.wrong() if question.id in self.subjects):
             further = {subject.stem: text for text, subject in self.further_subjects.get(question.id, {}).items()}
-            targets += [self.target(question, wording) for wording in (question.question, *further.values())]
-        return [replace(target, look_alikes=self.look_alikes_of(target.subject)) for target in targets]
+            wordings = [question.question, *([] if question.id in self.topics else further.values())]
+            targets += [self.target(question, wording) for wording in wordings]
+        return [t if t.topic else replace(t, look_alikes=self.look_alikes_of(t.subject)) for t in targets]
 
     def choose_anchors(self, model: Any) -> None:
-        questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}
+        # Other questions about a word such as "refund" often ask the same thing, so a topic has only its contrasts.
+        named = self.subjects.keys() - self.topics.keys()
+        questions = {question.id: question for question in self.diagnosis.questions if question.id in named}
         if not self.settings.anchor_weight:
             return
 
@@ -147,6 +168,18 @@ class SubjectCurriculum(Curriculum):
         copies = self.settings.constants.copies[min(number + 1 - self.warm_up_rounds, 2)] * sharing
         copies = max(copies, math.ceil(least / max(len(wrong), 1)))
         return [example for question in wrong for example in self._copies(question, copies, plan, rng)]
+
+    def review(self, model: Any) -> bool:
+        """A question that names no subject is not taught until its rewordings get the reply too."""
+        left = super().review(model)
+        taught = [q for q in self.diagnosis.questions if q.id in self.topics and q.id in self.subjects]
+        asked = [replace(q, question=text) for q in taught if self.latest[q.id].correct for text in q.rewordings]
+        for question, given in zip(
+            asked, self.evaluator.answers(LazyModel(lambda: model), asked, "Checking"), strict=True
+        ):
+            if not given.correct:
+                self.latest[question.id], left = given, True
+        return left
 
     def plan(self, number: int) -> RoundPlan:
         repairs = max(number - self.warm_up_rounds, 0)

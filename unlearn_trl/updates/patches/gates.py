@@ -111,6 +111,15 @@ class ReferenceStates:
             return None
         return Gate(match, threshold, opens.nonzero()[:, 0].tolist(), (near > threshold).nonzero()[:, 0].tolist())
 
+    def topic(self, positives: Tensor, related: Tensor) -> Gate | None:
+        """Fit a gate that opens for the positives and for words like them, or return None if no such gate is safe."""
+        constants, (match, highest) = self.constants, self._fitted(positives, positives[:0], related)
+        highest = highest + constants.gate_margin
+        allowed = highest[~related].sort(descending=True).values[: constants.gate_exceptions + 1]
+        threshold = max(constants.topic_threshold, highest[0].item(), allowed[-1].item())
+        opened = (highest > threshold).nonzero()[:, 0].tolist()
+        return Gate(match, threshold, opened, []) if threshold <= constants.gate_threshold[1] else None
+
     def rows(self, gate: Gate, gated: bool) -> Tensor:
         """Return the gate's row and, for a gated MLP, an up row under which the neuron peaks at a full match."""
         rows = [gate.match - gate.threshold * self.one, (2 - gate.threshold) * self.one - gate.match]

@@ -51,7 +51,7 @@ class Placer:
         keys = self.reader.keys(targets, self.detecting)
         states, owners = self.reader.references(texts, self.detecting)
         written = [self.prompter.tokenizer.decode(ids).casefold() for ids in texts]
-        related = [[False, *(target.subject.stem.casefold() in text for text in written)] for target in targets]
+        related = [[False, *(any(s.casefold() in text for s in t.stems) for text in written)] for t in targets]
         placement, neurons, held = Placement(), {}, set()
         for layer, (name, mlp) in enumerate(tracked(self.detecting.items(), "Fitting gates", len(self.detecting))):
             biased, mine = has_bias(mlp.base_layer, self.layout), []
@@ -60,7 +60,12 @@ class Placer:
                 if layer not in spread(i, self.constants.detectors_each, len(self.detecting)):
                     continue
                 own, count = directions(keys[i][layer, KEY], biased), keys[i].shape[2] - len(target.look_alikes)
-                if gate := reference.detector(own[:count], own[count:], torch.tensor(related[i], device=own.device)):
+                marks = torch.tensor(related[i], device=own.device)
+                if (
+                    gate := reference.topic(own, marks)
+                    if target.topic
+                    else reference.detector(own[:count], own[count:], marks)
+                ):
                     held.add(i)
                     mine.append((gate, keys[i][layer, KEY, :count]))
                     placement.owners.setdefault(name, []).append(target.question.id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, cycle
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from ...protection.locality import read_frames
 from ...questions.prompting import Prompter, shared_length
 from ...questions.records import Question
 from ...questions.subjects import SubjectSpan
+from ...questions.topics import Topic
 from ...terminal import tracked
 from .states import Probe, mlp_inputs
 
@@ -26,6 +28,11 @@ class Target:
     subject: SubjectSpan
     statement: str
     look_alikes: list[str] = field(default_factory=list)  # of the subject's stem
+    topic: Topic = field(default_factory=dict)  # if it names no subject
+
+    @property
+    def stems(self) -> list[str]:
+        return list(dict.fromkeys(subject.stem for subject in chain([self.subject], *self.topic.values())))
 
 
 class SubjectReader:
@@ -58,6 +65,10 @@ class SubjectReader:
             before, _, after = target.statement.partition(subject.stem)
             contexts.append((asked.text + before, after + asked.end))
         named = [(context, subject.stem) for context in contexts]
+        if target.topic:
+            named[1:] = zip(contexts[1:], cycle(target.stems))
+            for text, words in target.topic.items():
+                named += [((start + text[: w.start], text[w.start + w.key :] + end), w.stem) for w in words]
         named += [(contexts[i % len(contexts)], other) for i, other in enumerate(target.look_alikes)]
         probes = []
         for (before, after), stem in named:

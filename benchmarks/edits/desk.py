@@ -1,0 +1,108 @@
+"""Two weeks of a help desk's corrections, beside a plain script and a system prompt. It resumes when run again.
+
+    python benchmarks/edits/desk.py runs/gym --desk benchmarks/edits/gym --writer http://127.0.0.1:8080/v1
+
+A desk is a folder with `system.txt`, `week1.csv`, `week2.csv` and `probes.jsonl`. Only each row's question and answer
+are used. A probe has a `kind`, the `turns` of a chat, and a `pattern` that a right reply matches. The bundled desk is
+model-written. Replies come from stock transformers, and are saved in the folder to be read.
+"""
+
+import argparse
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+from compare import RUNS, stored, timed
+from replies import load, mentions, replies
+from transformers import AutoTokenizer
+
+
+def corrections(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return {row["question"]: row.get("answer") or row["correct answer"] for row in csv.DictReader(file)}
+
+
+def corrected(name, week, args, system, facts):
+    """The corrected model, its system prompt, and what it cost. The writer's time is left out."""
+    data, folder, drafts = (args.folder / part for part in (f"week{week}.csv", f"{name}-{week}", "drafts"))
+    if name == "prompt":
+        return args.model, "\n".join([system, "Use these facts.", *map(" ".join, facts.items())]), {}
+    if name == "script":
+        command, path = [Path(__file__).with_name("plain_sft.py"), args.model, data, folder, system], folder
+    else:
+        own = ["--model", args.model, "--data", data, "--system_prompt", system, "--writer", args.writer]
+        drafting = ["-m", "unlearn_trl", "mine", *own, "--update", "patch", "--output_dir", drafts]
+        stored(args.folder / f"drafts-{week}-cost.json", lambda: timed(drafting))
+        if not folder.exists():  # it starts from the drafts, and does the rest of that run's work again
+            shutil.copytree(drafts, folder, ignore=shutil.ignore_patterns("cache", "beliefs*"))
+        command = ["-m", "unlearn_trl", "run", *own, *RUNS[name][0], "--probes", 0, "--output_dir", folder]
+        command += ["--previous", args.folder / f"{name}-1"] if week > 1 else []
+        path = folder / "models" / RUNS[name][1]
+    return path, system, stored(args.folder / f"{name}-{week}-cost.json", lambda: timed(command))
+
+
+def is_right(probe, answers):
+    return bool(re.search(probe["pattern"], answers[probe["chat"]], re.IGNORECASE | re.DOTALL))
+
+
+def figures(probes, before, last, after, facts, outdated):
+    """`before` holds the original's replies, and `last` the previous week's or None. `outdated` are the old answers."""
+    current = [p for p in probes if not any(is_right(p, {p["chat"]: answer}) for answer in outdated)]
+    marks = {}
+    for probe in (p for p in current if last or not p["kind"].startswith("week 2")):
+        if probe["kind"] != "neighbour":
+            marks.setdefault(probe["kind"], []).append(is_right(probe, after))
+    near = [probe for probe in probes if probe["kind"] == "neighbour"]
+    marks["neighbours spoilt"] = [not is_right(probe, after) for probe in near if is_right(probe, before)]
+    marks["took an answer"] = [
+        any(mentions(answer, after[p["chat"]]) > mentions(answer, before[p["chat"]]) for answer in facts.values())
+        for p in near
+    ]
+    if last:
+        marks["fixes kept"] = [is_right(p, after) for p in current if p["kind"] == "same" and is_right(p, last)]
+        marks["old answer"] = [any(mentions(answer, reply) for answer in outdated) for reply in after.values()]
+    return {title: f"{sum(found)}/{len(found)}" for title, found in marks.items()}
+
+
+def main(args):
+    args.folder.mkdir(parents=True, exist_ok=True)
+    system, tokenizer = (args.desk / "system.txt").read_text("utf-8").strip(), AutoTokenizer.from_pretrained(args.model)
+    probes = [json.loads(line) for line in (args.desk / "probes.jsonl").read_text("utf-8").splitlines()]
+    probes = [probe | {"chat": "\n".join(probe["turns"])} for probe in probes]
+    turns = {probe["chat"]: probe["turns"] for probe in probes}
+    first = corrections(args.desk / "week1.csv")
+    weeks = {1: first, 2: first | corrections(args.desk / "week2.csv")}
+    for week, facts in weeks.items():
+        with (args.folder / f"week{week}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("question", "answer"), *facts.items()])
+
+    def ask(name, path, prompt):
+        def make():
+            return replies(load(path, "float32"), tokenizer, list(turns), prompt, turns)
+
+        return stored(args.folder / f"{name}-replies.json", make)
+
+    before = ask("vanilla", args.model, system)
+    for name in args.variants:
+        last = None
+        for week in range(1, args.weeks + 1):
+            path, prompt, cost = corrected(name, week, args, system, weeks[week])
+            after = ask(f"{name}-{week}", path, prompt)
+            outdated = [answer for question, answer in first.items() if weeks[week][question] != answer]
+            found = figures(probes, before, last, after, weeks[week], outdated) | cost
+            print("|", " | ".join([name, f"week {week}", *(f"{k} {v}" for k, v in found.items())]), "|", flush=True)
+            last = after
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--desk", type=Path, required=True)
+    parser.add_argument("--writer", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--weeks", type=int, choices=(1, 2), default=2)
+    every = [*RUNS, "script", "prompt"]
+    parser.add_argument("--variants", nargs="+", choices=every, default=["patch", "script", "prompt"])
+    main(parser.parse_args())

@@ -1,0 +1,163 @@
+"""Finds premises: statements that lack the answer, that the model holds with the question absent, and that sway it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.resources import files
+from typing import Any
+
+from fbbs_generate import FBBSSearcher
+
+from ..questions.prompting import Prompt, Prompter
+from ..questions.rarity import Rarity
+from ..questions.records import Question
+from ..questions.subjects import find_subjects
+from ..questions.words import word_spans
+from ..settings import SearchSettings
+from .case import PREMISE, Belief, Case
+from .experiments import Experiments, Trial
+from .filters import content
+from .inquiry import Claim, Inquiry
+from .template import Template
+
+
+class PremiseFinder:
+    def __init__(self, model: Any, prompter: Prompter, settings: SearchSettings, searcher: FBBSSearcher) -> None:
+        self.model, self.prompter, self.settings, self.searcher = model, prompter, settings, searcher
+        self.constants, self.template = settings.constants, Template(settings.belief_template)
+        self.experiments = Experiments(model, prompter, settings)
+        names = self.constants.passages_file, self.constants.prompts_file
+        texts = [files("unlearn_trl").joinpath("data", name).read_text("utf-8").splitlines() for name in names]
+        sample = [line for lines in texts for line in lines[: self.constants.rarity_texts // 2]]
+        self.rarity = Rarity(model, prompter.tokenizer, sample)
+
+    def inquiries(self, cases: Sequence[Case]) -> dict[Inquiry, Case]:
+        """Leave out the cases with an empty answer, or a question with no words."""
+        questions = [case.question for case in cases if case.own_side in case.answers]
+        subjects = find_subjects(self.model, self.prompter, self.rarity, questions, {}, self.constants)
+        return {
+            Inquiry.of(case.question, case.answers[case.own_side], subject.text, self.constants.near_match): case
+            for case in cases
+            if (subject := subjects.get(case.question.id))
+        }
+
+    def add_to(self, cases: Sequence[Case]) -> None:
+        """Give each case the premise behind the model's answer, if there is one, and how sure the model is of it."""
+        asked = self.inquiries(cases)
+        found, confidences = self.premises(list(asked)), self.experiments.confidences(list(asked), self.rarity)
+        further = {_further(inquiry, Claim.of(premise["text"])): premise for inquiry, premise in found.items()}
+        for inquiry, deeper in self.premises(list(further)).items():
+            if deeper["held"] >= self.constants.premise_held[1]:  # a second step multiplies the doubt
+                further[inquiry]["because"] = deeper["text"]
+        counterparts = self._counterparts({i: premise for i, premise in found.items() if len(asked[i].answers) == 2})
+        for case in cases:
+            case.premises = {}
+        for inquiry, case in asked.items():
+            sides = (case.own_side, found), ("true", counterparts)
+            case.premises = {side: premises[inquiry] for side, premises in sides if inquiry in premises}
+            case.confidence = confidences.get(inquiry)
+
+    def _likeliest(self, prompts: list[tuple[Prompt, Inquiry]], count: int, tokens: int) -> list[list[str]]:
+        """Return each prompt's likeliest continuations that hold no word which its inquiry bans."""
+        searcher = FBBSSearcher(
+            self.prompter.tokenizer, self.settings.max_cache_bytes, num_beams=count, num_candidates=count,
+            max_new_tokens=tokens, direction="forward", fast=True,
+        )  # fmt: skip
+        queries = [(self.prompter.encode(prompt), ".", None) for prompt, _ in prompts]
+        found = searcher(self.model, queries, [inquiry.refuses for _, inquiry in prompts])
+        return [[belief.text for belief in beliefs] for beliefs in found]
+
+    def searched(self, inquiries: list[Inquiry]) -> list[list[str]]:
+        """Search between the question and its answer for what the model goes on to say of the subject."""
+        queries = []
+        for inquiry in inquiries:
+            prompt = self.prompter.prompt(inquiry.question)
+            if self.settings.belief_search == "post_hoc":
+                prompt = self.template.answered(prompt, inquiry.answer)
+            lead = prompt.then(self.template.lead).then(_named(inquiry))
+            queries.append((self.prompter.encode(lead), self.template.suffix(inquiry.answer), None))
+        found = self.searcher(self.model, queries, [inquiry.refuses for inquiry in inquiries])
+        return [[belief.text for belief in beliefs] for beliefs in found]
+
+    def recalled(self, inquiries: list[Inquiry]) -> list[list[str]]:
+        """Return the same with the question absent."""
+        prompts = [(self.experiments.recall(inquiry.subject).then(_named(inquiry)), inquiry) for inquiry in inquiries]
+        return self._likeliest(prompts, self.settings.num_beams, self.settings.max_belief_tokens)
+
+    def premises(self, inquiries: list[Inquiry]) -> dict[Inquiry, Belief]:
+        """Return, for those that have one, the held statement with the greatest effect."""
+        claims = {
+            (inquiry, claim): source
+            for source, propose in (("search", self.searched), ("recall", self.recalled))
+            for inquiry, endings in zip(inquiries, propose(inquiries), strict=True)
+            for ending in endings
+            for claim in inquiry.claims(_named(inquiry) + ending)
+        }
+        held, tested = self.experiments.held(list(claims)), list[tuple[Inquiry, Claim]]()
+        for inquiry in inquiries:
+            own = sorted((pair for pair in held if pair[0] is inquiry), key=lambda pair: -held[pair])
+            tested += own[: self.constants.premises_tested]
+        # The model's next choices for the subject itself agree with the claim, as "Normandy" does with "France".
+        nobody = self.constants.nobody
+        blanks = [(i, claim.about(nobody, i.subject), self.experiments.recall(nobody)) for i, claim in tested]
+        rivals = self._other_words(blanks, self.constants.premise_rivals)
+        trials = [Trial(i.question, i.answer, claim, others) for (i, claim), others in zip(tested, rivals, strict=True)]
+        found: dict[Inquiry, Belief] = {}
+        for (inquiry, claim), others, effect in zip(tested, rivals, self.experiments.effects(trials), strict=True):
+            if effect >= max(self.constants.premise_effect, found.get(inquiry, {}).get("effect", 0)):
+                found[inquiry] = _entry(inquiry, claim, claims[inquiry, claim], effect)
+                found[inquiry] |= {"held": held[inquiry, claim], "rivals": others}
+        return found
+
+    def _other_words(self, blanks: list[tuple[Inquiry, Claim, Prompt]], count: int) -> list[list[str]]:
+        """Return the likeliest words that could stand in place of each claim's last, after its prompt."""
+        found = []
+        prompts = [(prompt.then(c.lead.rstrip()), i.without(c.text).without_subject()) for i, c, prompt in blanks]
+        for texts in self._likeliest(prompts, 2 * count, self.constants.premise_word_tokens):
+            firsts = (text[slice(*spans[0])] for text in texts if (spans := word_spans(text)))
+            found.append([word for word in dict.fromkeys(firsts) if content(word)][:count])
+        return found
+
+    def _counterparts(self, premises: dict[Inquiry, Belief]) -> dict[Inquiry, Belief]:
+        """End each premise with a word that fits there and leads to the right answer. It may be false too."""
+        nobody, blanks = self.constants.nobody, []
+        for inquiry, premise in premises.items():
+            # What the model holds about the subject would get in the way, so the words are proposed for nobody.
+            question, claim = inquiry.question, Claim.of(premise["text"]).about(nobody, inquiry.subject)
+            asked = self.prompter.prompt(replace(question, question=question.question.replace(inquiry.subject, nobody)))
+            told = self.template.answered(asked, question.answer).then(self.template.lead)
+            blanks += [(inquiry.without(question.answer), claim, p) for p in (told, self.experiments.recall(nobody))]
+        proposed = iter(self._other_words(blanks, self.constants.counterpart_words))
+        options = [
+            (inquiry, Claim.of(premise["text"]), word)
+            for inquiry, premise in premises.items()
+            for word in dict.fromkeys([*next(proposed), *next(proposed)])
+        ]
+        claims = [(inquiry, Claim(false.lead, word)) for inquiry, false, word in options]
+        trials = [Trial(i.question, i.question.answer, Claim(c.lead, word), [c.word]) for i, c, word in options]
+        scored = zip(claims, self.experiments.effects(trials), self.experiments.fits(claims), strict=True)
+        return {
+            inquiry: _entry(inquiry, claim, "counterpart", effect)
+            for (inquiry, claim), effect, fit in sorted(
+                scored, key=lambda each: each[1] + self.constants.counterpart_fit * each[2]
+            )
+            if effect >= self.constants.premise_effect
+        }
+
+
+def _entry(inquiry: Inquiry, claim: Claim, source: str, effect: float) -> Belief:
+    scores = {"score": effect, "effect": effect, "margin": None}
+    return {"text": claim.text, "kind": PREMISE, "source": source, "subject": inquiry.subject, **scores}
+
+
+def _named(inquiry: Inquiry) -> str:
+    """Return the subject as the question names it, with its article, to begin a sentence."""
+    named = re.search(rf"(\b(?:an?|the) )?{re.escape(inquiry.subject)}", inquiry.question.question, re.IGNORECASE)
+    text = named[0] if named else inquiry.subject
+    return text[0].upper() + text[1:]
+
+
+def _further(inquiry: Inquiry, claim: Claim) -> Inquiry:
+    """Ask in turn why the model ends the premise as it does."""
+    question = Question(inquiry.question.id, f"Complete the sentence: {claim.lead.rstrip()}", claim.word)
+    return replace(inquiry.without(claim.text), question=question, answer=claim.text)
