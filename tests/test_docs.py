@@ -3,12 +3,13 @@
 import re
 import runpy
 import shlex
+import shutil
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
-from running import accuracy
-from tiny import SMOL
+from running import accuracy, rows
+from tiny import SMOL, tiny_lm
 
 import fbbs_generate
 import unlearn_trl
@@ -29,16 +30,29 @@ def commands(page, language):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("rectify ")]
 
 
-@pytest.mark.parametrize("name", ["walkthrough.md", "reference.md"])
-def test_the_commands_run(tmp_path, monkeypatch, tiny_folder, name):
+def test_the_references_commands_run(tmp_path, monkeypatch, tiny_folder):
     monkeypatch.chdir(tmp_path)
-    Path("questions.csv").write_text(blocks(ROOT / "docs/walkthrough.md", "csv")[0])
-    for text in blocks(ROOT / "docs" / name, "yaml"):
-        Path("run.yaml").write_text(text.replace(SMOL, tiny_folder))
-    for command in commands(ROOT / "docs" / name, "sh"):
-        assert main([word.replace(SMOL, tiny_folder) for word in command]) == 0, command
+    shutil.copy(ROOT / "tests/questions.csv", tmp_path)
+    Path("run.yaml").write_text(blocks(page := ROOT / "docs/reference.md", "yaml")[0].replace(SMOL, tiny_folder))
+    for command in commands(page, "sh"):
+        assert main(command) == 0, command
     assert accuracy(tmp_path / "runs/mine", "belief", "train", "wrong") is not None
     assert (tmp_path / "runs/mine/report.html").exists()
+
+
+def test_the_walk_through_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for part in tiny_lm(max_position_embeddings=1024):
+        part.save_pretrained("tiny")
+    page, models = ROOT / "docs/walkthrough.md", r"HuggingFaceTB/\S+"
+    config = blocks(page, "yaml")[0].replace("patch", "lora")  # no gate can tell these words apart in a random model
+    Path("desk.yaml").write_text(re.sub(models, "tiny", config) + "rounds: 1\nmax_answer_tokens: 4")
+    for week, text in enumerate(blocks(page, "csv"), 1):
+        Path(f"week{week}.csv").write_text(text)
+    for command in commands(page, "sh"):
+        assert main([re.sub(models, "tiny", word) for word in command]) == 0, command
+    assert {row["answer"] for row in rows(Path("runs/week2/predictions.jsonl"))} & {"$35", "$55"} == {"$55"}
+    assert Path("runs/week2/models/belief-merged/config.json").exists()
 
 
 def test_every_other_command_and_the_example_config_parse():
@@ -52,7 +66,7 @@ def test_every_other_command_and_the_example_config_parse():
 )
 def test_the_python_runs(tmp_path, monkeypatch, tiny_folder, capsys, path):
     monkeypatch.chdir(tmp_path)
-    Path("questions.csv").write_text(blocks(ROOT / "docs/walkthrough.md", "csv")[0])
+    shutil.copy(ROOT / "tests/questions.csv", tmp_path)
     code = path.read_text(encoding="utf-8") if path.suffix == ".py" else "".join(blocks(path, "python"))
     Path("script.py").write_text(code.replace(SMOL, tiny_folder), encoding="utf-8")
     runpy.run_path("script.py")

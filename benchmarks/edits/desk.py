@@ -47,6 +47,12 @@ def is_right(probe, answers):
     return bool(re.search(probe["pattern"], answers[probe["chat"]], re.IGNORECASE | re.DOTALL))
 
 
+def pieces(answer):
+    """A reply takes a long answer if it holds four of its words in a row."""
+    words = answer.split()
+    return [" ".join(words[i : i + 4]).strip(".,") for i in range(max(len(words) - 3, 1))]
+
+
 def figures(probes, before, last, after, facts, outdated):
     """`before` holds the original's replies, and `last` the previous week's or None. `outdated` are the old answers."""
     current = [p for p in probes if not any(is_right(p, {p["chat"]: answer}) for answer in outdated)]
@@ -56,8 +62,9 @@ def figures(probes, before, last, after, facts, outdated):
             marks.setdefault(probe["kind"], []).append(is_right(probe, after))
     near = [probe for probe in probes if probe["kind"] == "neighbour"]
     marks["neighbours spoilt"] = [not is_right(probe, after) for probe in near if is_right(probe, before)]
+    taught = [piece for answer in facts.values() for piece in pieces(answer)]
     marks["took an answer"] = [
-        any(mentions(answer, after[p["chat"]]) > mentions(answer, before[p["chat"]]) for answer in facts.values())
+        any(mentions(piece, after[p["chat"]]) > mentions(piece, p["chat"] + before[p["chat"]]) for piece in taught)
         for p in near
     ]
     if last:

@@ -3,7 +3,8 @@
     python benchmarks/premises/planted.py runs/planted --split report
 
 A question is kept if its reply follows from the premise that was planted. Recovery counts those whose top belief is a
-premise that ends in the planted value. Repair corrects one kept question about each subject, and counts the others.
+premise that ends in the planted value. Repair corrects one kept question about each subject, and counts its other
+questions that were wrong.
 """
 
 import argparse
@@ -100,21 +101,26 @@ def recovery(cases, rows):
 
 
 def repair(path, cases, folder):
-    """Return, for each method, which of the untrained questions are right afterwards."""
-    kept, taught = [case for case in cases if case["planted"]], {}
-    for case in kept:
-        taught.setdefault(case["subject"], case["question"])
-    others = [case["question"] for case in kept if case["question"] not in taught.values()]
-    data = [
-        [{k: q[k] for k in ("id", "question", "answer", "aliases")} for q in own] for own in (taught.values(), others)
-    ]
+    """Return, by split and method, which of the questions that the planted model gets wrong are right afterwards."""
+    taught = {}
+    for case in (case for case in cases if case["planted"]):
+        taught.setdefault(case["subject"], case["question"]["question"])
+    data = [], []
+    for subject in (subject for subject in subjects() if subject.name in taught):
+        for text, (answer, *aliases), _ in subject.questions():
+            data[text != taught[subject.name]].append({"question": text, "answer": answer, "aliases": aliases})
     # One round for both, since later ones would give them different numbers of steps.
     options = OPTIONS | {"method": ["belief", "answer"], "probes": 0, "rounds": 1, "guard": "warn"}
     rectify(str(path), data[0], eval_data=data[1], output_dir=folder, **options)
     marks = {}
     for row in map(json.loads, (folder / "predictions.jsonl").read_text("utf-8").splitlines()):
         marks.setdefault(row["split"], {}).setdefault(row["variant"], []).append(row["correct"])
-    return marks
+    return {
+        split: {
+            name: [now for now, was in zip(own, each["vanilla"], strict=True) if not was] for name, own in each.items()
+        }
+        for split, each in marks.items()
+    }
 
 
 def main(args):

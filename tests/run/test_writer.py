@@ -9,9 +9,10 @@ from running import arguments, rows
 
 from unlearn_trl import RectifyError, load_questions
 from unlearn_trl.cli import main
+from unlearn_trl.questions.records import Question
 from unlearn_trl.training.curriculum import Curriculum
 from unlearn_trl.writing import writers
-from unlearn_trl.writing.drafting import chat
+from unlearn_trl.writing.drafting import chat, draft
 
 
 def scripted(messages):
@@ -165,3 +166,14 @@ def test_logs_become_the_distinct_rejected_questions_by_frequency(tmp_path):
         {"question": "Rare?", "answer": "", "prediction": "no", "times": 1},
     ]
     assert load_questions([row | {"answer": "good"} for row in found])["answer"] == ["good", "good"]
+
+
+@pytest.mark.parametrize(
+    ("text", "adds"), [("Are there towels at Hotel Marlow?", True), ("Hello. May I have Tarn's towels?", False)]
+)
+def test_a_rewording_may_not_add_a_name(text, adds):
+    def writer(chats, limit):
+        return ["Yes" if limit == 2 else text] * len(chats)
+
+    (row,) = draft(writer, [Question("1", "Does Tarn lend towels?", "No", target_reply="No.")])
+    assert row["rewordings"] == [text] * (not adds)

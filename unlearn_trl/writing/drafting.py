@@ -33,6 +33,11 @@ def lines(reply: str) -> list[str]:
     return [line for line in dict.fromkeys(found) if line.endswith(tuple(".?!。？！؟"))]
 
 
+def adds_name(question: str, rewording: str) -> bool:
+    """Say whether a rewording has a capitalised word that the question lacks, as one copied from the examples is."""
+    return bool(set(words(" ".join(re.findall(r"(?<=[\w,] )[A-Z]\w+", rewording)))) - set(words(question)))
+
+
 def _replies(writer: Writer, questions: list[Question]) -> dict[str, str]:
     """Return the replies by id. One that lacks its answer is dropped."""
     wanted = [q for q in questions if not q.target_reply and not q.choices]
@@ -61,7 +66,9 @@ def draft(writer: Writer, questions: list[Question]) -> list[dict[str, Any]]:
         drafted = [(q, text) for q, reply in zip(lacking, written, strict=True) for text in lines(reply)[:MOST_LINES]]
         verdicts = writer([chat("answered", f"Note: {notes[q.id]}\nQuestion: {text}") for q, text in drafted], 2)
         for (question, text), verdict in zip(drafted, verdicts, strict=True):
-            if words(verdict)[:1] == ["yes" if same else "no"]:
+            if same and adds_name(f"{question.question} {notes[question.id]}", text):
+                rows[question.id]["discarded"].append({"text": text, "reason": "it adds a name"})
+            elif words(verdict)[:1] == ["yes" if same else "no"]:
                 rows[question.id][column].append(text)
             else:
                 reason = f"the writer does not confirm that the reply {'answers it' if same else 'leaves it open'}"
