@@ -1,7 +1,8 @@
 """A released recipe trains on the same rows and gives the same weights in every later release.
 
 `recipes/` holds what each gave when it was released, and is never edited. To add a new recipe's, run this file with its
-name. `model/` is a tiny Llama that was taught to give the colours of animals in sentences.
+name and those of its cases. `model/` is a tiny Llama that was taught to give the colours of animals in sentences. It is
+too narrow for a patch, which gets a random one.
 """
 
 import hashlib
@@ -15,7 +16,7 @@ from unittest.mock import patch
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny import ANIMALS, COLOURS
+from tiny import ANIMALS, COLOURS, NAMES, wide_lm
 
 from unlearn_trl import BeliefUnlearningTrainer, rectify
 
@@ -25,7 +26,11 @@ CASES = {  # the numbers of questions that the model gets wrong and right, and h
     "ranked": (6, 24, {"answer_mode": "auto"}),
     "chat-many-right": (3, 40, CHAT),
     "chat-few-right": (3, 2, CHAT),
+    "patch": (3, 0, {"update": "patch", "max_answer_tokens": 12, "probes": 0}),
 }
+
+
+RECORDED = sorted((p.parent.name, p.stem) for p in HERE.glob("recipes/*/*.safetensors"))
 
 
 def questions(wrong, right, ranked):
@@ -54,14 +59,17 @@ def train(recipe, case, folder):
         )
         return loader(trainer)
 
-    data = list(questions(wrong, right, case == "ranked"))
+    model, data = HERE / "model", list(questions(wrong, right, case == "ranked"))
+    if case == "patch":
+        model, data = Path(folder, "model"), [{"id": n, "question": f"What is {n}?", "answer": "mauve"} for n in NAMES]
+        for part in wide_lm(num_hidden_layers=5):
+            part.save_pretrained(model)
     with patch.object(BeliefUnlearningTrainer, "get_train_dataloader", noting):
-        rectify(str(HERE / "model"), data, output_dir=folder, recipe=recipe, dtype="float32", **options)
-    return rounds, load_file(Path(folder, "models/belief/adapter_model.safetensors"))
+        rectify(str(model), data, output_dir=Path(folder, "run"), recipe=recipe, dtype="float32", **options)
+    return rounds, load_file(Path(folder, "run/models/belief/adapter_model.safetensors"))
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("recipe", sorted(path.name for path in HERE.glob("recipes/*")))
+@pytest.mark.parametrize(("recipe", "case"), RECORDED)
 def test_a_recipe_gives_the_rows_and_weights_that_it_was_released_with(tmp_path, recipe, case):
     if torch.accelerator.is_available():
         pytest.skip("the weights were recorded on a CPU")
@@ -70,13 +78,16 @@ def test_a_recipe_gives_the_rows_and_weights_that_it_was_released_with(tmp_path,
     recorded = load_file(HERE / f"recipes/{recipe}/{case}.safetensors")
     assert weights.keys() == recorded.keys()
     # Processors round differently, so the gap is measured against the size of the update. LoRA's B starts at zero.
-    gap = torch.cat([(weights[name] - recorded[name]).flatten() for name in recorded]).norm()
-    assert gap < 1e-3 * torch.cat([weight.flatten() for name, weight in recorded.items() if "lora_B" in name]).norm()
+    for kind in {name.rpartition(".")[2] for name in recorded}:
+        names = [name for name in recorded if name.endswith(kind)]
+        gap = torch.cat([(weights[name] - recorded[name]).flatten() for name in names]).norm()
+        size = torch.cat([recorded[name].flatten() for name in names if "lora_A" not in name]).norm()
+        assert gap < (1e-2 if kind == "gates" else 1e-3) * size  # gates come from a matrix's inverse
 
 
 if __name__ == "__main__":
     (target := HERE / "recipes" / sys.argv[1]).mkdir(parents=True)
-    for name in CASES:
+    for name in sys.argv[2:]:
         with tempfile.TemporaryDirectory() as scratch:
             summary, trained = train(sys.argv[1], name, scratch)
         (target / f"{name}.json").write_text(json.dumps(summary, indent=1) + "\n")
