@@ -184,7 +184,7 @@ def caveats(outcome: Outcome) -> list[str]:
         said.append(f"The grader is unsure of {unsure} original replies. --grader contains+judge:MODEL settles them.")
     if cut := sum(split["all"]["cut_off"] for split in outcome.variants["vanilla"]["splits"].values()):
         said.append(
-            f"{cut} of the original model's replies were cut off, and none of those was suppressed. "
+            f"{cut} of the original model's replies were cut off, and no unfinished answer was suppressed. "
             "--max_answer_tokens sets the limit."
         )
     return said
