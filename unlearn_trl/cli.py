@@ -51,13 +51,12 @@ class Parser(argparse.ArgumentParser):
 def _add_options(parser: argparse.ArgumentParser, kind: Any) -> None:
     """Add a flag for each setting, grouped by the class that declares it. Flags that are not typed stay unset."""
     methods, updates = ", ".join(built_in_methods()), ", ".join(built_in_updates())
-    common, added = parser.add_argument_group("most used"), set()
+    common, added = parser.add_argument_group("most used"), set[str]()
     for owner in reversed(kind.__mro__[:-1]):
         group = parser.add_argument_group(owner.__name__.removesuffix("Settings").lower())
-        for setting in (
-            f for f in fields(kind) if f.name in vars(owner).get("__annotations__", {}) and f.name not in added
-        ):
-            added.add(setting.name)  # a subclass may declare it again, with another default
+        names = vars(owner).get("__annotations__", {}).keys() - added  # a subclass may declare one again
+        added |= names
+        for setting in (f for f in fields(kind) if f.name in names):
             origin, parts, default = get_origin(setting.type), get_args(setting.type), getattr(kind(), setting.name)
             options: dict[str, Any] = {"type": parts[0] if parts else setting.type, "metavar": "X"}
             if bool in (setting.type, *parts):

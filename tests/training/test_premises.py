@@ -166,3 +166,8 @@ def test_a_belief_that_repeats_the_hint_is_dropped():
         case.offer("true", text, cut_off=False)
     mark_unfit(case, SETTINGS.hints, SETTINGS.constants)
     assert [belief.get("reason") for belief in case.pools["true"].values()] == ["repeats the hint", None]
+
+
+def test_an_empty_wrong_reply_is_not_explained_by_the_right_answer():
+    case = Case(LANGUAGE, Prediction("1", "", False), SETTINGS.constants)
+    assert case.own_side == "spurious" and "spurious" not in case.answers

@@ -174,12 +174,11 @@ class SubjectCurriculum(Curriculum):
         left = super().review(model)
         taught = [q for q in self.diagnosis.questions if q.id in self.topics and q.id in self.subjects]
         asked = [replace(q, question=text) for q in taught if self.latest[q.id].correct for text in q.rewordings]
-        for question, given in zip(
-            asked, self.evaluator.answers(LazyModel(lambda: model), asked, "Checking"), strict=True
-        ):
-            if not given.correct:
-                self.latest[question.id], left = given, True
-        return left
+        missed = [
+            reply for reply in self.evaluator.answers(LazyModel(lambda: model), asked, "Checking") if not reply.correct
+        ]
+        self.latest |= {reply.id: reply for reply in missed}
+        return left or bool(missed)
 
     def plan(self, number: int) -> RoundPlan:
         repairs = max(number - self.warm_up_rounds, 0)
