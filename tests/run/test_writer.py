@@ -69,6 +69,7 @@ def test_a_served_model_is_judged_against_the_served_original_only_when_named(se
     assert given == {"vanilla": ("It is red.", False), "served": ("It is green.", True)}
     assert {(asked["messages"][0]["content"], asked["temperature"]) for asked in server.asked} == {("Be kind.", 0)}
     assert "not measured" in (out / "report.html").read_text(encoding="utf-8")
+    assert "()" not in capsys.readouterr().out  # where the noise floor would stand
     requests = len(server.keys)
     assert main(["report", f"--output_dir={out}"]) == main(["eval", f"--output_dir={out}"]) == 0
     assert len(server.keys) == requests and {row["variant"] for row in rows(out / "predictions.jsonl")} == {"vanilla"}

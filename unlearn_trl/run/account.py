@@ -156,7 +156,8 @@ def account(outcome: Outcome, label: str) -> str:
     said += [f"It broke {broken or 'none'} of the right answers{noise}."] * bool(right)
     if n := outcome.probe_total(label, "n"):
         damaged, changed = (outcome.probe_total(label, key) for key in ("damaged", "changed"))
-        said.append(f"It damaged {damaged} of {n} probes, and changed {changed / n:.0%} ({probe_noise(outcome)}).")
+        rounding = f" ({probe_noise(outcome)})" if probe_noise(outcome) else ""
+        said.append(f"It damaged {damaged} of {n} probes, and changed {changed / n:.0%}{rounding}.")
     if unsure := unsure_count(outcome, label):
         said.append(f"The grader is unsure of {unsure} of its changed replies.")
     return " ".join([*said, *remarks(outcome, label)])
