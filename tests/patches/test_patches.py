@@ -236,12 +236,15 @@ def test_the_next_run_reuses_replaces_and_withdraws(model, run, tmp_path, capsys
     assert not any(logits(changed, tmp_path / "2").equal(logits(changed, other)) for other in (None, run))
 
 
-def test_corrections_that_open_each_others_gates_stay_or_go_together(monkeypatch):
-    opens = {"a": {"a"}, "b": {"b", "c"}, "c": {"c"}, "d": {"d", "c"}, "e": {"e"}, "new": {"e"}}
-    monkeypatch.setattr(reuse, "opened_corrections", lambda model, spans: [(opens[span], set()) for span in spans])
-    spans = {name: name for name in "abcde"}
-    assert reuse.independent(None, spans, set("acde"), []) == set("ae")
-    assert reuse.independent(None, spans, set("abcde"), ["new"]) == set("abcd")
+def test_kept_neurons_act_during_training_as_they_do_in_a_patch(model, run):
+    original, tokenizer = AutoModelForCausalLM.from_pretrained(model), AutoTokenizer.from_pretrained(model)
+    patched = with_adapter(copy.deepcopy(original), str(run / "models/belief"))
+    chat = [{"role": "user", "content": QUESTIONS[0]["question"]}]
+    ids = tokenizer.apply_chat_template(chat, return_tensors="pt")["input_ids"]
+    before = original(ids).logits
+    with reuse.Reused.of(patched, {name: name for name in NAMES}).acting_in(original):
+        torch.testing.assert_close(during := original(ids).logits, patched(ids).logits)
+    assert original(ids).logits.equal(before) and not during.equal(before)
 
 
 def test_a_previous_folder_that_cannot_serve_is_refused(run, tmp_path, capsys):

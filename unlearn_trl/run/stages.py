@@ -236,17 +236,17 @@ class Run:
         self.vanilla.release()
         scratch = self.folder.cache / f"training-{key}"
 
-        def train(diagnosis: Diagnosis) -> Any:
-            return correct(self.vanilla.load(), self.evaluator, diagnosis, method, beliefs, settings, label, scratch)
+        def train(model: Any, diagnosis: Diagnosis) -> Any:
+            return correct(model, self.evaluator, diagnosis, method, beliefs, settings, label, scratch)
 
         if self.previous and (summary := self._revisable(self.previous, label, entry["method"], used)):
             model = self.loader.saved(label, self.previous.path(label))
             patch = EarlierPatch(
                 model, self.previous.trained_questions() + self.previous.folder.splits().get("retain", []), summary
             )
-            made = revise(patch, self.vanilla, self.evaluator, self.diagnosis, train)
+            made = revise(patch, self.vanilla, self.evaluator, self.diagnosis, settings.constants, train)
         else:
-            made = train(self.diagnosis)
+            made = train(self.vanilla.load(), self.diagnosis)
         if is_main():
             provenance.write(self.folder, key, self.diagnosis.questions + self.diagnosis.retained, beliefs, reviewed)
         variants.add(label, entry | self._origin(key) | {"settings": used} | made.summary, made.save)

@@ -1,11 +1,14 @@
 """Revises an earlier patch: only the corrections that changed are trained."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from peft import get_peft_model
 
+from ..beliefs.finding import Answered
+from ..constants import Constants
 from ..errors import NothingToTrain
 from ..models import LazyModel
 from ..questions.diagnosis import Diagnosis
@@ -13,7 +16,9 @@ from ..questions.evaluator import Evaluator
 from ..questions.records import Question
 from ..terminal import say
 from ..updates.patches.config import PatchConfig
-from ..updates.patches.reuse import Reused, independent
+from ..updates.patches.opened import opened_corrections
+from ..updates.patches.reference import reference_replies
+from ..updates.patches.reuse import Reused
 from .correction import Correction
 
 
@@ -26,21 +31,41 @@ class EarlierPatch:
     summary: dict[str, Any]  # its entry in `run.json`
 
 
-def _still_valid(earlier: EarlierPatch, evaluator: Evaluator, diagnosis: Diagnosis) -> dict[str, str]:
-    """Map the earlier id of each correction that can be kept to its id now."""
-    prompter, taught, answers = evaluator.prompter, earlier.summary["taught"], diagnosis.answers
+def _wordings(questions: Iterable[Question]) -> list[Question]:
+    """Return the questions and their rewordings, which keep their ids."""
+    return [replace(q, question=text) for q in questions for text in dict.fromkeys([q.question, *q.rewordings])]
+
+
+def _still_valid(
+    earlier: EarlierPatch, evaluator: Evaluator, diagnosis: Diagnosis
+) -> tuple[dict[str, str], list[Answered]]:
+    """Map the earlier id of each correction that can be kept to its id now, and list the wordings that they get right.
+
+    Corrections that open each other's gates were trained together. So those that are unchanged are tried without the
+    others, and go too if they then lose a wording, still give an answer that has gone, or spoil a new right answer.
+    """
+    model, taught = earlier.model.model, earlier.summary["taught"]
     now = {question.training_key: question.id for question in diagnosis.questions}
     held, seen = [q for q in earlier.questions if q.id in taught], {q.training_key for q in earlier.questions}
     ids = {q.id: now.pop(q.training_key) for q in held if q.training_key in now}
-    spans = {q.id: prompter.answer(q, taught[q.id]["reply"]) for q in held}
-    new = [
-        prompter.answer(replace(q, question=text), q.target_reply or answers[q.id].prediction)
-        for q in diagnosis.questions + diagnosis.retained
-        if q.training_key not in seen
-        for text in (q.question, *q.rewordings)
-    ]
-    kept = independent(earlier.model.model, spans, set(ids), new)
-    return {old: name for old, name in ids.items() if old in kept}
+    gone = _wordings(q for q in held if q.id not in ids)
+    new = [q for q in diagnosis.right() if q.training_key not in seen]
+
+    def asked(questions: list[Question], correct: bool) -> list[Answered]:
+        replies = evaluator.answers(LazyModel(lambda: model), questions, "Checking the previous patch")
+        return [(q, reply) for q, reply in zip(questions, replies, strict=True) if reply.correct == correct]
+
+    right, leaving = asked(_wordings(q for q in held if q.id in ids), True), {q.id for q in gone}
+    while True:
+        ids = {old: name for old, name in ids.items() if old not in leaving}
+        right = [(q, reply) for q, reply in right if q.id in ids]
+        kept = Reused.of(model, dict(zip(ids, ids, strict=True)))
+        model.base_model.place(kept.owners, kept.neurons)
+        lost = asked([q for q, _ in right], False) if leaving else []
+        spans = [evaluator.prompter.answer(q, reply.prediction) for q, reply in asked(gone, True) + asked(new, False)]
+        leaving = {q.id for q, _ in lost}.union(*chain.from_iterable(opened_corrections(model, spans)))
+        if not leaving:
+            return ids, [(replace(q, id=ids[q.id]), reply) for q, reply in right]
 
 
 def _to_teach(question: Question, diagnosis: Diagnosis) -> bool:
@@ -48,28 +73,38 @@ def _to_teach(question: Question, diagnosis: Diagnosis) -> bool:
     return not given.correct or (not question.choices and question.target_reply not in (None, given.prediction))
 
 
+def _beside(diagnosis: Diagnosis, kept: set[str], right: list[Answered]) -> Diagnosis:
+    """Retain the kept questions, so that they are not trained and new gates shun them, and protect their replies."""
+    named = {f"kept/{number}": pair for number, pair in enumerate(right)}
+    unfixed = kept - {q.id for q, _ in right}
+    retained = [replace(q, id=name, rewordings=[]) for name, (q, _) in named.items()]
+    return Diagnosis(
+        [q for q in diagnosis.questions if q.id not in kept],
+        diagnosis.retained + retained + [q for q in diagnosis.questions if q.id in unfixed],
+        diagnosis.answers | {name: replace(reply, id=name) for name, (_, reply) in named.items()},
+    )
+
+
 def revise(
-    earlier: EarlierPatch, original: LazyModel, evaluator: Evaluator, diagnosis: Diagnosis,
-    train: Callable[[Diagnosis], Correction],
+    earlier: EarlierPatch, original: LazyModel, evaluator: Evaluator, diagnosis: Diagnosis, constants: Constants,
+    train: Callable[[Any, Diagnosis], Correction],
 ) -> Correction:  # fmt: skip
-    """Return a patch for `diagnosis`. `train` makes one from the original model, for the questions that it is given."""
-    ids = _still_valid(earlier, evaluator, diagnosis)
+    """Return a patch for `diagnosis`. `train` makes one for the model and the questions that it is given."""
+    ids, right = _still_valid(earlier, evaluator, diagnosis)
     reused, kept = Reused.of(earlier.model.model, ids), set(ids.values())
     earlier.model.release()
     left = {q.id: q.question for q in diagnosis.questions if q.id not in kept and _to_teach(q, diagnosis)}
     say(f"{len(kept)} corrections are reused from the previous run, and {len(left)} are trained.")
-    # As retained questions, the kept ones are not trained, and the new gates are fitted to stay shut on them.
-    questions, made = diagnosis.questions, None
-    rest = replace(
-        diagnosis,
-        questions=[q for q in questions if q.id not in kept],
-        retained=diagnosis.retained + [q for q in questions if q.id in kept],
-    )
-    try:
-        made = train(rest) if left else None
-    except NothingToTrain:
-        if not kept:
-            raise
+    made = None
+    if left:
+        model = original.load()
+        reference_replies(model, evaluator, constants)  # they are stored as the original's, so it writes them alone
+        try:
+            with reused.acting_in(model):
+                made = train(model, _beside(diagnosis, kept, right))
+        except NothingToTrain:
+            if not kept:
+                raise
     made = made or Correction(get_peft_model(original.load(), PatchConfig()), evaluator.tokenizer, {"unheld": left})
     reused.add_to(made.model)
     for name in ("taught", "corrections"):

@@ -95,9 +95,10 @@ class SubjectCurriculum(Curriculum):
     def _find_topics(self, questions: list[Question]) -> None:
         """Key a question that has rewordings, and no name of its own, on the words that tell it from the others."""
         background, constants = self.settings.system_prompt or "", self.settings.constants
+        others = self.diagnosis.questions + self.diagnosis.retained
         for question in (question for question in questions if question.rewordings):
             if not is_own_name(self.subjects[question.id].stem, background, self.rarity, constants.telling_word):
-                topic = topic_words(question, self.diagnosis.questions, background, self.rarity, constants)
+                topic = topic_words(question, others, background, self.rarity, constants)
                 if question.question in topic:
                     self.topics[question.id], self.subjects[question.id] = topic, topic[question.question][0]
                     self.further_subjects[question.id] = {text: words[0] for text, words in topic.items()}
@@ -120,9 +121,7 @@ class SubjectCurriculum(Curriculum):
         return [t if t.topic else replace(t, look_alikes=self.look_alikes_of(t.subject)) for t in targets]
 
     def choose_anchors(self, model: Any) -> None:
-        # Other questions about a word such as "refund" often ask the same thing, so a topic has only its contrasts.
-        named = self.subjects.keys() - self.topics.keys()
-        questions = {question.id: question for question in self.diagnosis.questions if question.id in named}
+        questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}
         if not self.settings.anchor_weight:
             return
 

@@ -1,28 +1,16 @@
 """Carries corrections over from an earlier patch, without training them again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from ...questions.prompting import Span
-from .opened import opened_corrections
+from .mlps import activation_of
 from .tuner import Neurons
-
-
-def independent(model: Any, spans: dict[str, Span], unchanged: set[str], new: Sequence[Span]) -> set[str]:
-    """Return those of the `unchanged` corrections whose neurons still do what they were trained to do.
-
-    `model` has the earlier patch, `spans` each of its corrections with the taught reply, and `new` the questions that
-    it never saw. Corrections that open each other's gates were trained together, so they stay or go together.
-    """
-    opened = [before | inside for before, inside in opened_corrections(model, [*spans.values(), *new])]
-    groups = [{name} | gates for name, gates in zip(spans, opened, strict=False)]
-    leaving = (set(spans) - unchanged).union(*opened[len(spans) :])
-    while more := set().union(*(group for group in groups if group & leaving)) - leaving:
-        leaving |= more
-    return unchanged - leaving
 
 
 @dataclass
@@ -42,6 +30,20 @@ class Reused:
                 found.owners[name] = [ids[owners[i]] for i in places]
                 found.neurons[name] = Neurons(own.gates[:, places], own.scales[places], own.values.data[places])
         return found
+
+    @contextmanager
+    def acting_in(self, model: Any) -> Iterator[None]:
+        """Have them write as if they were the model's own, so that a new patch can be trained beside them."""
+
+        def add(neurons: Neurons, _: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Any:
+            return output + neurons(inputs[0], activation).to(output.dtype)
+
+        activation = activation_of(model.config)
+        with ExitStack() as hooks:
+            for name, neurons in self.neurons.items():
+                hook = partial(add, neurons.requires_grad_(False))
+                hooks.enter_context(model.get_submodule(name).register_forward_hook(hook))
+            yield
 
     def add_to(self, model: Any) -> None:
         """Put them beside the neurons that a patched model has."""

@@ -42,6 +42,11 @@ class Neurons(nn.Module):
     def columns(self) -> Tensor:
         return self.values * self.scales[:, None]
 
+    def forward(self, x: Tensor, activation: Any) -> Tensor:
+        # With a gradient through the gates, lower neurons would learn to steer higher ones, not the answer.
+        activations = self.activations(x.detach(), activation)
+        return activations @ self.columns().to(activations.dtype)
+
 
 class PatchLayer(nn.Module, BaseTunerLayer):
     adapter_layer_names = ("patch_neurons",)
@@ -60,9 +65,7 @@ class PatchLayer(nn.Module, BaseTunerLayer):
         output: Tensor = self.base_layer(x)
         for neurons in self.neurons():
             if len(neurons.scales):
-                # With a gradient through the gates, lower neurons would learn to steer higher ones, not the answer.
-                activations = neurons.activations(x.detach(), self.activation)
-                output = output + (activations @ neurons.columns().to(activations.dtype)).to(output.dtype)
+                output = output + neurons(x, self.activation).to(output.dtype)
         return output
 
 
