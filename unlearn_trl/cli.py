@@ -200,17 +200,17 @@ def _dispatch(command: str, given: dict[str, Any]) -> int:
         print(f"Uploaded to {push(build(PushSettings, given))}")
         return 0
     if command == "explain" and given.get("data"):
-        from .display import show_causes
+        from .display import show_causes, show_wrong_answer
         from .run.explaining import explain_file
 
         explaining = build(ExplainSettings, given)
-        show_causes(*explain_file(explaining), explaining.constants.guess_below)
+        show_causes(explain_file(explaining, lambda row: show_wrong_answer(row, explaining.constants.guess_below)))
         return 0
     if command == "explain":
         from .display import show_explanation
-        from .run.explaining import explain
+        from .run.explaining import explain_one
 
-        show_explanation(explain(given.pop("model", None), given.pop("question", None), **given), given.get("answer"))
+        show_explanation(explain_one(given.pop("model", None), None, given, reasons_only=True), given.get("answer"))
         return 0
     return _stage(command, given)
 

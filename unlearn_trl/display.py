@@ -83,15 +83,28 @@ def _show_reason(explanation: Any) -> None:
     if not (premise := explanation.premise):
         show(f"  {explanation.no_reason}")
         return
-    show(f"  Its premise: {shortened(premise['text'])}  (held {premise['held']:.0%}, effect {premise['effect']:+.1f})")
-    if "because" in premise:
-        show(f"    which rests on: {shortened(premise['because'])}")
+    _show_premise(premise)
     if counterpart := premise_of(explanation.behind_answer):
         show(f"  The right answer would follow from: {_belief(counterpart)}")
     show(f"  {UNCHECKED}")
 
 
-def show_causes(rows: list[dict[str, Any]], causes: list[dict[str, Any]], guess_below: float) -> None:
+def _show_premise(premise: dict[str, Any]) -> None:
+    show(f"  Its premise: {shortened(premise['text'])}  (held {premise['held']:.0%}, effect {premise['effect']:+.1f})")
+    if "because" in premise:
+        show(f"    which rests on: {shortened(premise['because'])}")
+
+
+def show_wrong_answer(row: dict[str, Any], guess_below: float) -> None:
+    show(f"{shortened(row['question'])}\n  said: {shortened(row['prediction'], 100)}")
+    if premise := premise_of(row["spurious"]):
+        _show_premise(premise)
+    else:
+        show(f"  {no_reason(row, guess_below)}")
+    show()
+
+
+def show_causes(causes: list[dict[str, Any]]) -> None:
     for cause in causes:
         show(f"Premise: {shortened(cause['premise'])}")
         if cause["because"]:
@@ -103,11 +116,8 @@ def show_causes(rows: list[dict[str, Any]], causes: list[dict[str, Any]], guess_
                 f"  also sways the {'right' if other['correct'] else 'wrong'} answer to: {shortened(other['question'])}"
             )
         show()
-    unexplained = [row for row in rows if not premise_of(row["spurious"])]
-    for row in unexplained:
-        show(f"{shortened(row['question'])}\n  said: {shortened(row['prediction'], 100)}")
-        show(f"  {no_reason(row, guess_below)}\n")
-    show(f"{len(rows) - len(unexplained)} of {len(rows)} wrong answers have a premise. {UNCHECKED * bool(causes)}")
+    explained = sum(len(cause["explains"]) for cause in causes)
+    show(f"{explained} of the wrong answers have a premise. {UNCHECKED * bool(causes)}")
 
 
 def _show_sides(explanation: Any, answer: str | None) -> None:

@@ -12,7 +12,7 @@ from unlearn_trl.questions.evaluator import Evaluator
 from unlearn_trl.questions.rarity import Rarity
 from unlearn_trl.questions.records import Question
 from unlearn_trl.questions.subjects import find_subjects
-from unlearn_trl.questions.topics import is_own_name, topic_words
+from unlearn_trl.questions.topics import is_own_name, stem_counts, topic_words
 from unlearn_trl.run.options import resolve
 from unlearn_trl.updates.patches.gates import ReferenceStates, directions
 
@@ -83,7 +83,7 @@ def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, s
 def test_a_question_without_a_name_is_keyed_on_what_tells_it_from_the_others(parts):
     space = Question("1", "How much storage does Acme give me?", "", contrasts=["How much does Acme cost?"])
     space.rewordings = ["What is my Acme quota?", "Is Acme storage limited?"]
-    topic = topic_words(space, [space], "You help Acme's customers.", parts[1], SETTINGS.constants)
+    topic = topic_words(space, stem_counts([space]), "You help Acme's customers.", parts[1], SETTINGS.constants)
     assert [words[0].text for words in topic.values()] == ["storage", "quota", "storage"]
     assert all(text[word.start :].startswith(word.text) for text, words in topic.items() for word in words)
     named = [is_own_name(subject, "You help Acme.", parts[1], 7.0) for subject in ("spain", "Acme", "I", "file")]

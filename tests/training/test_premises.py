@@ -17,12 +17,14 @@ from unlearn_trl.beliefs.causes import shared_causes
 from unlearn_trl.beliefs.experiments import Experiments, Trial
 from unlearn_trl.beliefs.filters import mark_unfit
 from unlearn_trl.beliefs.inquiry import Claim, Inquiry
+from unlearn_trl.beliefs.premises import name_in
 from unlearn_trl.cli import main
 from unlearn_trl.display import show_explanation
 from unlearn_trl.methods.belief import premise_rows
 from unlearn_trl.methods.row_maker import RowMaker, WrongAnswer
 from unlearn_trl.questions.prompting import Prompter
 from unlearn_trl.questions.records import Prediction, Question
+from unlearn_trl.questions.subjects import SubjectSpan
 from unlearn_trl.run.options import resolve
 
 SETTINGS = resolve({"recipe": "premise-1", "system_prompt": "Answer briefly."})
@@ -33,6 +35,12 @@ INQUIRY = Inquiry.of(LANGUAGE, "They speak Portuguese.", "Drumvale", 0.88)
 @pytest.mark.parametrize("text", [" is PORTUGUESE", " is Portugese", " has languages", " is a people's town"])
 def test_the_answer_and_the_relation_are_refused_in_any_spelling(text):
     assert INQUIRY.refuses(text) and not INQUIRY.refuses("Drumvale is in Portugal")
+
+
+def test_a_name_is_the_subject_without_the_verb_after_it():
+    found = [(11, "Quarant work"), (9, "Jacqueline du Pré play"), (7, "sea otter"), (0, "Sea otter")]
+    names = [name_in(SubjectSpan(start, text, len(text))) for start, text in found]
+    assert names == ["Quarant", "Jacqueline du Pré", "sea otter", "Sea otter"]
 
 
 def test_a_statement_is_cut_after_each_word_that_adds_something():

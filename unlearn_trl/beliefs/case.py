@@ -73,8 +73,8 @@ class Case:
 
     @property
     def own_side(self) -> str:
-        """Return the side of the answer that the model gave. A right one comes with a prediction that has no id."""
-        return "spurious" if self.prediction.id else "true"
+        """Return the side of the answer that the model gave."""
+        return "true" if self.prediction.correct else "spurious"
 
     def rival(self, side: str) -> str | None:
         return self.answers.get("true" if side == "spurious" else "spurious")

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from statistics import mean
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ class Experiments:
     def __init__(self, model: Any, prompter: Prompter, settings: SearchSettings) -> None:
         self.model, self.prompter, self.settings = model, prompter, settings
         self.constants, self.template = settings.constants, Template(settings.belief_template)
+        self._recall_prompt = cache(partial(recall_prompt, prompter))
 
     def _scores(self, spans: Sequence[Span]) -> list[float]:
         """Return each completion's log-probability. One that does not fit the model's context has none."""
@@ -45,7 +47,7 @@ class Experiments:
         return [found.get(i, -math.inf) for i in range(len(spans))]
 
     def recall(self, subject: str, wording: int = 0) -> Prompt:
-        return recall_prompt(self.prompter, self.constants.recall_questions[wording], subject)
+        return self._recall_prompt(self.constants.recall_questions[wording], subject)
 
     def fits(self, claims: list[tuple[Inquiry, Claim]]) -> list[float]:
         """Return the log-probability of each claim's last word, were it about nobody in particular."""
@@ -70,11 +72,11 @@ class Experiments:
             if math.exp(score) >= constants.premise_held[1] and math.exp(fit) <= constants.premise_specific * last[pair]
         }
 
-    def _wordings(self, question: Question, answer: str, statement: str) -> list[Span]:
+    def _wordings(self, question: Question, asked: Prompt, answer: str, statement: str) -> list[Span]:
         """Return the answer after the statement in the template, and after it as the reply's first sentence."""
         prompter = self.prompter
-        reasoned = self.template.up_to_answer(prompter.prompt(question), statement)
-        told = prompter.prompt(question).then(statement + ".")
+        reasoned = self.template.up_to_answer(asked, statement)
+        told = asked.then(statement + ".")
         told = told.then(prompter.settings.answer_lead if prompter.ranks(question) else "")
         return [prompter.span(reasoned, self.template.ending(answer)), prompter.span(told, told.spaced(answer))]
 
@@ -83,11 +85,12 @@ class Experiments:
 
         Some rivals lead to the same answer, as "Spain" for "France" to "Europe". So only the stronger half count.
         """
+        prompts = [self.prompter.prompt(trial.question) for trial in trials]
         spans = [
             span
-            for question, answer, claim, rivals in trials
+            for (question, answer, claim, rivals), asked in zip(trials, prompts, strict=True)
             for word in (claim.word, *rivals)
-            for span in self._wordings(question, answer, claim.lead + word)
+            for span in self._wordings(question, asked, answer, claim.lead + word)
         ]
         scores, found = iter(self._scores(spans)), []
         for trial in trials:

@@ -11,7 +11,7 @@ from fbbs_generate import FBBSSearcher
 from ..questions.prompting import Prompt, Prompter
 from ..questions.rarity import Rarity
 from ..questions.records import Question
-from ..questions.subjects import find_subjects
+from ..questions.subjects import SubjectSpan, find_subjects
 from ..questions.words import word_spans
 from ..settings import SearchSettings
 from .case import PREMISE, Belief, Case
@@ -35,8 +35,9 @@ class PremiseFinder:
         """Leave out the cases with an empty answer, or a question with no words."""
         questions = [case.question for case in cases if case.own_side in case.answers]
         subjects = find_subjects(self.model, self.prompter, self.rarity, questions, {}, self.constants)
+        similarity = self.constants.near_match
         return {
-            Inquiry.of(case.question, case.answers[case.own_side], subject.text, self.constants.near_match): case
+            Inquiry.of(case.question, case.answers[case.own_side], name_in(subject), similarity): case
             for case in cases
             if (subject := subjects.get(case.question.id))
         }
@@ -148,6 +149,14 @@ class PremiseFinder:
 def _entry(inquiry: Inquiry, claim: Claim, source: str, effect: float) -> Belief:
     scores = {"score": effect, "effect": effect, "margin": None}
     return {"text": claim.text, "kind": PREMISE, "source": source, "subject": inquiry.subject, **scores}
+
+
+def name_in(subject: SubjectSpan) -> str:
+    """Leave out the lower-case words after a name, such as the verb in "Where does Quarant work?"."""
+    words = subject.text.split(" ")
+    while subject.start and words[0][:1].isupper() and words[-1].islower():
+        words.pop()
+    return " ".join(words)
 
 
 def _named(inquiry: Inquiry) -> str:

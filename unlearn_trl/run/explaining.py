@@ -1,6 +1,6 @@
 """The beliefs behind the model's answer and behind the right one, for one question or a file, with no run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 from ..beliefs.case import no_reason, premise_of, said
 from ..beliefs.causes import shared_causes
 from ..beliefs.experiments import Experiments
-from ..beliefs.finding import find_beliefs
 from ..beliefs.search import BeliefFinder, belief_room
 from ..errors import RectifyError
 from ..models import LazyModel, copied, load_model, load_tokenizer, with_adapter
@@ -16,6 +15,7 @@ from ..questions.evaluator import Evaluator
 from ..questions.loading import usable_questions
 from ..questions.records import Prediction, Question
 from ..settings import ExplainSettings, build
+from ..terminal import tracked
 
 
 @dataclass
@@ -29,8 +29,11 @@ class Explanation:
     behind_answer: list[dict[str, Any]] = field(default_factory=list)  # if the prediction is wrong
     discarded: list[dict[str, Any]] = field(default_factory=list)
     after: "Explanation | None" = None  # the same, with the adapter
-    premise: dict[str, Any] | None = None  # the first of `behind_prediction`, if it is one
     no_reason: str | None = None  # what to say where premises were searched for and none was found
+
+    @property
+    def premise(self) -> dict[str, Any] | None:
+        return premise_of(self.behind_prediction)
 
 
 def _explain(model: Any, evaluator: Evaluator, finder: BeliefFinder, question: Question, graded: bool) -> Explanation:
@@ -42,16 +45,17 @@ def _explain(model: Any, evaluator: Evaluator, finder: BeliefFinder, question: Q
     else:
         own = replace(question, answer=question.answer if graded else said(question, given, constants))
         (row,) = (
-            finder.find(model, [(own, Prediction("", "", False))]) if own.answer else [{"true": [], "discarded": []}]
+            finder.find(model, [(own, Prediction(question.id, "", True))])
+            if own.answer
+            else [{"true": [], "discarded": []}]
         )
         found = Explanation(given.prediction, graded or None, given.cut_off, row["true"], [], row["discarded"])
-    found.premise = premise_of(found.behind_prediction)
     found.no_reason = None if found.premise else no_reason(row, constants.guess_below)
     return found
 
 
-def explain_file(settings: ExplainSettings) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Return the rows of beliefs of a file's wrong answers, and their shared causes."""
+def explain_file(settings: ExplainSettings, show: Callable[[dict[str, Any]], None]) -> list[dict[str, Any]]:
+    """Return the shared causes of a file's wrong answers. `show` gets each one's row of beliefs once it is found."""
     if settings.question or settings.answer or settings.choices or not settings.premises:
         raise RectifyError("`data` takes the place of `question`, `answer` and `choices`, and needs `premises`.")
     questions, model = usable_questions(settings.data), load_model(settings)
@@ -59,8 +63,11 @@ def explain_file(settings: ExplainSettings) -> tuple[list[dict[str, Any]], list[
     loaded, prompter = LazyModel(lambda: model), evaluator.prompter
     answered = list(zip(questions, evaluator.answers(loaded, questions, "Answering", original=True), strict=True))
     wrong = [(question, reply) for question, reply in answered if not reply.correct]
-    rows = list(find_beliefs(BeliefFinder(prompter, settings, restatements=False), loaded, wrong).values())
-    return rows, shared_causes(Experiments(model, prompter, settings), rows, answered)
+    finder, rows = BeliefFinder(prompter, settings, restatements=False), []
+    for row in tracked(finder.find(model, wrong), "Searching premises", len(wrong)):
+        show(row)
+        rows.append(row)
+    return shared_causes(Experiments(model, prompter, settings), rows, answered)
 
 
 def explain(
@@ -82,14 +89,17 @@ def explain(
         tokenizer: The model's tokenizer. By default it is loaded by the model's name.
         **options: The model, answering and searching options of `rectify explain`.
     """
+    return explain_one(model, tokenizer, {**options, "question": question, "answer": answer, "choices": choices})
+
+
+def explain_one(model: Any, tokenizer: Any, options: dict[str, Any], reasons_only: bool = False) -> Explanation:
+    """With `reasons_only`, restatements are searched for only if premises are not."""
     named = model is None or isinstance(model, str | Path)
-    settings = build(
-        ExplainSettings,
-        {**options, "question": question, "answer": answer, "choices": choices, "model": model if named else None},
-    )
+    settings = build(ExplainSettings, options | {"model": model if named else None})
+    question, answer, choices = settings.question or "", settings.answer, settings.choices
     if settings.data:
         raise RectifyError("`explain` takes one question. For a file, use `rectify explain --data`, or a run.")
-    if not (question or "").strip():
+    if not question.strip():
         raise RectifyError("Give the question with --question, or a file of them with --data.")
     if answer and choices and answer not in choices:
         raise RectifyError(f"The answer {answer!r} is not among the choices. Add it, or leave the choices out.")
@@ -97,7 +107,7 @@ def explain(
     evaluator = Evaluator(tokenizer or load_tokenizer(loaded.name_or_path), settings, belief_room(settings))
     if not answer:
         evaluator.grader = lambda question, reply: False  # there is nothing to grade against
-    finder = BeliefFinder(evaluator.prompter, settings)
+    finder = BeliefFinder(evaluator.prompter, settings, restatements=not (reasons_only and settings.premises))
     asked = Question("1", question, answer or "", choices=list(choices))
     explanation = _explain(loaded, evaluator, finder, asked, bool(answer))
     if settings.adapter:

@@ -99,17 +99,16 @@ class Curriculum:
     def wrong_answer(self, question: Question) -> WrongAnswer:
         return WrongAnswer(question, self.diagnosis.answers[question.id], self.beliefs.get(question.id, {}))
 
+    def _usable_beliefs(self) -> list[tuple[list[str], list[str]]]:
+        """Return each wrong answer's true and spurious beliefs, if the method is a built-in one that uses any."""
+        wrong = self.diagnosis.wrong() if self.method.beliefs and not self.method.code else []
+        return [usable_beliefs(self.maker, self.wrong_answer(question)) for question, _ in wrong]
+
     def without_beliefs(self) -> int:
-        """Count the wrong answers that a built-in method has no belief for."""
-        if not self.method.beliefs or self.method.code:
-            return 0
-        return sum(not any(usable_beliefs(self.maker, self.wrong_answer(q))) for q, _ in self.diagnosis.wrong())
+        return sum(not true and not spurious for true, spurious in self._usable_beliefs())
 
     def without_spurious(self) -> int:
-        """Count those that it has no spurious belief for, whether or not it has a true one."""
-        if not self.method.beliefs or self.method.code:
-            return 0
-        return sum(not usable_beliefs(self.maker, self.wrong_answer(q))[1] for q, _ in self.diagnosis.wrong())
+        return sum(not spurious for _, spurious in self._usable_beliefs())
 
     def questions(self) -> list[Question]:
         right = self.diagnosis.right()

@@ -21,7 +21,7 @@ from ..protection.neighbours import swapped
 from ..questions.rarity import Rarity
 from ..questions.records import Question
 from ..questions.subjects import SubjectSpan, find_subjects
-from ..questions.topics import Topic, is_own_name, topic_words
+from ..questions.topics import Topic, is_own_name, stem_counts, topic_words
 from ..sharding import sharded
 from ..updates.patches.reading import Target
 from .curriculum import Curriculum, RoundPlan
@@ -95,10 +95,10 @@ class SubjectCurriculum(Curriculum):
     def _find_topics(self, questions: list[Question]) -> None:
         """Key a question that has rewordings, and no name of its own, on the words that tell it from the others."""
         background, constants = self.settings.system_prompt or "", self.settings.constants
-        others = self.diagnosis.questions + self.diagnosis.retained
+        counts = stem_counts(self.diagnosis.questions + self.diagnosis.retained)
         for question in (question for question in questions if question.rewordings):
             if not is_own_name(self.subjects[question.id].stem, background, self.rarity, constants.telling_word):
-                topic = topic_words(question, others, background, self.rarity, constants)
+                topic = topic_words(question, counts, background, self.rarity, constants)
                 if question.question in topic:
                     self.topics[question.id], self.subjects[question.id] = topic, topic[question.question][0]
                     self.further_subjects[question.id] = {text: words[0] for text, words in topic.items()}

@@ -63,12 +63,16 @@ def draft(writer: Writer, questions: list[Question]) -> list[dict[str, Any]]:
     for column, same in (("rewordings", True), ("contrasts", False)):
         lacking = [question for question in questions if not getattr(question, column)]
         written = writer([chat(column, question.question) for question in lacking], LIST_TOKENS)
-        drafted = [(q, text) for q, reply in zip(lacking, written, strict=True) for text in lines(reply)[:MOST_LINES]]
+        drafted = []
+        for question, reply in zip(lacking, written, strict=True):
+            for text in lines(reply)[:MOST_LINES]:
+                if same and adds_name(f"{question.question} {notes[question.id]}", text):
+                    rows[question.id]["discarded"].append({"text": text, "reason": "it adds a name"})
+                else:
+                    drafted.append((question, text))
         verdicts = writer([chat("answered", f"Note: {notes[q.id]}\nQuestion: {text}") for q, text in drafted], 2)
         for (question, text), verdict in zip(drafted, verdicts, strict=True):
-            if same and adds_name(f"{question.question} {notes[question.id]}", text):
-                rows[question.id]["discarded"].append({"text": text, "reason": "it adds a name"})
-            elif words(verdict)[:1] == ["yes" if same else "no"]:
+            if words(verdict)[:1] == ["yes" if same else "no"]:
                 rows[question.id][column].append(text)
             else:
                 reason = f"the writer does not confirm that the reply {'answers it' if same else 'leaves it open'}"
