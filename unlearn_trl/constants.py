@@ -21,6 +21,7 @@ class PremiseConstants:
     nobody: str  # a subject about which it can hold nothing
     premise_held: tuple[float, float]  # the least probability there of each of a premise's words, and of its last
     premise_specific: float  # the most of that probability that may remain for `nobody`
+    premise_complete: float  # the least probability of a full stop after it, in the template
     premise_effect: float  # the least effect under each wording, in nats
     premise_rivals: int  # other last words, against which the effect is measured
     premise_word_tokens: int  # the longest such word

@@ -15,6 +15,7 @@ _CONSTANTS = Constants(
     whole_answers=False, hint_echo=None,
     recall_questions=("Tell me about {subject}.", "What do you know of {subject}?"), nobody="X",
     premise_held=(0.05, 0.5), premise_specific=0.5, premise_effect=1.0, premise_rivals=6, premise_word_tokens=3,
+    premise_complete=0.005,
     premises_tested=4, counterpart_words=8, counterpart_fit=0.3, guess_below=0.5, swayed_tested=20,
     question_frames=("{question}", "Here is a quiz question. {question}", "{question} I need to know for my work."),
     pool_text_tokens=128, blamed_texts=16, untrac_learning_rate=5e-5, untrac_steps=1, untrac_inv_steps=5,

@@ -75,9 +75,14 @@ def test_an_effect_is_the_stronger_rivals_mean_fall_under_the_weaker_wording():
     assert found == pytest.approx(mean(falls[2:]), abs=1e-4)
 
 
-def test_a_word_that_follows_for_any_subject_is_not_held(smol, smol_tokenizer):
+def test_a_word_that_follows_for_any_subject_or_leaves_the_sentence_open_is_not_held(smol, smol_tokenizer):
     inquiry = Inquiry.of(Question("1", "Who lives in Paris?", ""), "Nobody", "Paris", 0.88)
-    texts = ["Paris is the capital of France", "Paris is the capital of Spain", "Paris is one of"]
+    texts = [
+        "Paris is the capital of France",
+        "Paris is the capital of Spain",
+        "Paris is one of",
+        "Paris is the capital",
+    ]
     experiments = Experiments(smol, Prompter(smol_tokenizer, SETTINGS), SETTINGS)
     assert [claim.text for _, claim in experiments.held([(inquiry, Claim.of(t)) for t in texts])] == texts[:1]
 

@@ -54,10 +54,16 @@ class Experiments:
         prompt, nobody = self.recall(self.constants.nobody), self.constants.nobody
         return self._scores([claim.about(nobody, i.subject).span(self.prompter, prompt) for i, claim in claims])
 
+    def _stops(self, claims: list[tuple[Inquiry, Claim]]) -> list[float]:
+        """Return the probability of a full stop after each claim, where the template asks for a concise fact."""
+        stated = [self.recall(i.subject).then(self.template.lead).then(claim.text) for i, claim in claims]
+        return [math.exp(score) for score in self._scores([self.prompter.span(prompt, ".") for prompt in stated])]
+
     def held(self, claims: list[tuple[Inquiry, Claim]]) -> dict[tuple[Inquiry, Claim], float]:
         """Return the claims that the model makes with the question absent, with their least likely word's probability.
 
-        A last word that it would supply for any subject, as "States" after "United", does not count.
+        A last word that it would supply for any subject, as "States" after "United", does not count. Nor does one
+        after which the sentence could not end, as in "Vaduz is the capital".
         """
         constants = self.constants
         steps = list(dict.fromkeys((i, cut) for i, claim in claims for cut in i.after_subject(claim.text)))
@@ -65,6 +71,7 @@ class Experiments:
         last = {pair: math.exp(score) for pair, score in zip(steps, scores, strict=True)}
         least = {(i, claim): min(last[i, cut] for cut in i.after_subject(claim.text)) for i, claim in claims}
         likely = [p for p in claims if last[p] >= constants.premise_held[1] and least[p] >= constants.premise_held[0]]
+        likely = [p for p, stop in zip(likely, self._stops(likely), strict=True) if stop >= constants.premise_complete]
         again = self._scores([claim.span(self.prompter, self.recall(i.subject, 1)) for i, claim in likely])
         return {
             pair: least[pair]

@@ -42,7 +42,7 @@ class PremiseFinder:
             if (subject := subjects.get(case.question.id))
         }
 
-    def add_to(self, cases: Sequence[Case]) -> None:
+    def add_to(self, cases: Sequence[Case], with_counterparts: bool = True) -> None:
         """Give each case the premise behind the model's answer, if there is one, and how sure the model is of it."""
         asked = self.inquiries(cases)
         found, confidences = self.premises(list(asked)), self.experiments.confidences(list(asked), self.rarity)
@@ -50,7 +50,8 @@ class PremiseFinder:
         for inquiry, deeper in self.premises(list(further)).items():
             if deeper["held"] >= self.constants.premise_held[1]:  # a second step multiplies the doubt
                 further[inquiry]["because"] = deeper["text"]
-        counterparts = self._counterparts({i: premise for i, premise in found.items() if len(asked[i].answers) == 2})
+        false = {i: premise for i, premise in found.items() if with_counterparts and len(asked[i].answers) == 2}
+        counterparts = self._counterparts(false)
         for case in cases:
             case.premises = {}
         for inquiry, case in asked.items():

@@ -20,7 +20,6 @@ from .template import Template
 from .verify import measure_effects
 
 CHUNK = 32  # questions searched together: enough to fill passes, and few to repeat after a crash
-PREMISE_CHUNK = 4  # the same for premises alone, which are shown as they come and not stored
 WIDE = 8  # candidates, beyond which a search fills passes with fewer questions
 TEMPLATE_ROOM = 32  # tokens that the template and the answer may take
 
@@ -47,7 +46,7 @@ class BeliefFinder:
             options |= {"num_beams": 1, "num_candidates": 1, "direction": "forward", "fast": False}
         if options["fast"] and settings.alpha != DEFAULTS["alpha"]:
             say("The fast search does not use `alpha`. For the exact one, add --fast false.")
-        self.chunk = max(1, (CHUNK if restatements else PREMISE_CHUNK) * WIDE // max(options["num_candidates"], WIDE))
+        self.chunk = max(1, CHUNK * WIDE // max(options["num_candidates"], WIDE))
         try:
             self.searcher = FBBSSearcher(prompter.tokenizer, settings.max_cache_bytes, **options)
         except ValueError as error:

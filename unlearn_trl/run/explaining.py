@@ -1,13 +1,14 @@
 """The beliefs behind the model's answer and behind the right one, for one question or a file, with no run folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..beliefs.case import no_reason, premise_of, said
+from ..beliefs.case import Case, no_reason, premise_of, said
 from ..beliefs.causes import shared_causes
 from ..beliefs.experiments import Experiments
+from ..beliefs.premises import PremiseFinder
 from ..beliefs.search import BeliefFinder, belief_room
 from ..errors import RectifyError
 from ..models import LazyModel, copied, load_model, load_tokenizer, with_adapter
@@ -16,6 +17,8 @@ from ..questions.loading import usable_questions
 from ..questions.records import Prediction, Question
 from ..settings import ExplainSettings, build
 from ..terminal import tracked
+
+CHUNK = 4  # wrong answers searched together: few, since nothing is stored and each is shown as it comes
 
 
 @dataclass
@@ -54,6 +57,12 @@ def _explain(model: Any, evaluator: Evaluator, finder: BeliefFinder, question: Q
     return found
 
 
+def _as_found(finder: PremiseFinder, cases: list[Case]) -> Iterator[dict[str, Any]]:
+    for i in range(0, len(cases), CHUNK):
+        finder.add_to(some := cases[i : i + CHUNK], with_counterparts=False)
+        yield from (case.row() for case in some)
+
+
 def explain_file(settings: ExplainSettings, show: Callable[[dict[str, Any]], None]) -> list[dict[str, Any]]:
     """Return the shared causes of a file's wrong answers. `show` gets each one's row of beliefs once it is found."""
     if settings.question or settings.answer or settings.choices or not settings.premises:
@@ -63,8 +72,9 @@ def explain_file(settings: ExplainSettings, show: Callable[[dict[str, Any]], Non
     loaded, prompter = LazyModel(lambda: model), evaluator.prompter
     answered = list(zip(questions, evaluator.answers(loaded, questions, "Answering", original=True), strict=True))
     wrong = [(question, reply) for question, reply in answered if not reply.correct]
-    finder, rows = BeliefFinder(prompter, settings, restatements=False), []
-    for row in tracked(finder.find(model, wrong), "Searching premises", len(wrong)):
+    finder, rows = PremiseFinder(model, prompter, settings, BeliefFinder(prompter, settings).searcher), []
+    cases = [Case(*pair, settings.constants) for pair in wrong]
+    for row in tracked(_as_found(finder, cases), "Searching premises", len(cases)):
         show(row)
         rows.append(row)
     return shared_causes(Experiments(model, prompter, settings), rows, answered)
