@@ -121,7 +121,9 @@ class SubjectCurriculum(Curriculum):
         return [t if t.topic else replace(t, look_alikes=self.look_alikes_of(t.subject)) for t in targets]
 
     def choose_anchors(self, model: Any) -> None:
-        questions = {question.id: question for question in self.diagnosis.questions if question.id in self.subjects}
+        # Other questions about a word such as "refund" often ask the same thing, so a topic has only its contrasts.
+        named = self.subjects.keys() - self.topics.keys()
+        questions = {question.id: question for question in self.diagnosis.questions if question.id in named}
         if not self.settings.anchor_weight:
             return
 

@@ -1,0 +1,103 @@
+"""The paper's Table 1 for one model on SciQ, with the paper's recipe. It resumes where it stopped.
+
+    python benchmarks/table1.py runs/table1
+
+`rectify study` asks every variant every question. This asks only what the table needs, so that two cores can do it.
+"""
+
+import argparse
+from typing import Any
+
+from unlearn_trl.analysis.significance import paired
+from unlearn_trl.errors import RectifyError
+from unlearn_trl.questions.loading import read_questions
+from unlearn_trl.questions.records import Prediction
+from unlearn_trl.run.options import run_settings
+from unlearn_trl.run.splits import Splits
+from unlearn_trl.run.stages import Run
+
+SETTINGS = {
+    "recipe": "paper",
+    "dtype": "float32",
+    "question_template": "Question: {question}\nChoices: {choices}\nCorrect choice:",
+    "max_answer_tokens": 16,
+    "guard": "off",  # the recipe's only warns
+}
+# The recipe retains nothing, and `control` does nothing else.
+METHODS = {"belief": {}, "answer": {}, "sft": {}, "control": {"retain_weight": 0.5}}
+
+
+def divided(args: argparse.Namespace) -> Splits:
+    """Return the training rows' first questions, and the validation rows' first for `eval` and last for `dev`."""
+    settings = run_settings({"output_dir": args.output_dir}, {})
+    train = read_questions(args.data, settings, "train", args.train).usable(True)
+    others = read_questions(args.eval_data, settings, "validation").usable(True)
+    if args.held_out + args.dev > len(others):
+        raise RectifyError(f"{args.eval_data} has only {len(others)} questions to hold out.")
+    return {"train": train, "eval": others[: args.held_out], "dev": others[-args.dev :]}
+
+
+class Table:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.given = SETTINGS | {"model": args.model, "output_dir": args.output_dir}
+        self.splits = divided(args)
+
+    def answers(self, split: str, method: str | None = None, rate: float | None = None) -> list[Prediction]:
+        """Return a method's answers at a learning rate, training it if need be, or else the untouched model's."""
+        label = f"{method}-{rate:g}" if method else "vanilla"
+        own: dict[str, Any] = {"method": method, "label": label, "learning_rate": rate} if method else {}
+        settings = run_settings(self.given | own | METHODS.get(str(method), {}), {})
+        with (run := Run(settings, {"train": self.splits["train"], "eval": []})).opened():
+            if method:
+                run.train()
+                run.vanilla.release()
+            model = run.loader.saved(label, run.variants.path(label)) if method else run.vanilla
+            return run.evaluator.answers(model, self.splits[split], f"Answering {split} ({label})")
+
+    def chosen_rate(self, rates: list[float]) -> float:
+        """Return the first rate at which `belief` gets most development questions right."""
+        right = {rate: sum(marks(self.answers("dev", "belief", rate))) for rate in rates}
+        print(f"Development questions right, of {len(self.splits['dev'])}: vanilla {sum(marks(self.answers('dev')))}")
+        print(*(f"belief at {rate:g}: {count}" for rate, count in right.items()), sep="\n")
+        return max(right, key=right.__getitem__)
+
+    def show(self, rate: float) -> None:
+        before, held_out = marks(self.answers("train")), {}
+        print(f"| | Fixed, of {before.count(False)} | Kept, of {sum(before)} | Held-out | Replies that are no choice |")
+        for method in (None, *METHODS):
+            after, replies = marks(self.answers("train", method, rate)), self.answers("eval", method, rate)
+            fixed, kept = (sum(a for b, a in zip(before, after, strict=True) if b == was) for was in (False, True))
+            strays = sum(
+                reply.prediction.casefold().strip(" .") not in map(str.casefold, question.choices)
+                for question, reply in zip(self.splits["eval"], replies, strict=True)
+            )
+            held_out[method or "vanilla"] = marks(replies)
+            print(f"| `{method or 'vanilla'}` | {fixed} | {kept} | {sum(marks(replies))} | {strays} |")
+        for name, theirs in held_out.items():
+            if name != "belief":
+                print(f"Held-out, belief less {name}: {paired(held_out['belief'], theirs)}")
+
+
+def marks(answers: list[Prediction]) -> list[bool]:
+    return [answer.correct for answer in answers]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output_dir")
+    parser.add_argument("--model", default="allenai/OLMo-2-0425-1B-Instruct")
+    parser.add_argument("--data", default="allenai/sciq:train")
+    parser.add_argument("--eval_data", default="allenai/sciq:validation")
+    parser.add_argument("--train", type=int, default=170)
+    parser.add_argument("--held_out", type=int, default=400)
+    parser.add_argument("--dev", type=int, default=100)
+    parser.add_argument("--learning_rates", type=float, nargs="+", default=[1e-5, 5e-5, 1e-4])
+    args = parser.parse_args()
+    table = Table(args)
+    if not any(marks(table.answers("train"))):
+        parser.error("No training answer is right, so `control` has nothing to train on. Raise --train.")
+    table.show(table.chosen_rate(args.learning_rates))
+
+
+if __name__ == "__main__":
+    main()
