@@ -6,12 +6,14 @@
 """
 
 import argparse
+from itertools import combinations
 from typing import Any
 
 from unlearn_trl.analysis.significance import paired
 from unlearn_trl.errors import RectifyError
 from unlearn_trl.questions.loading import read_questions
 from unlearn_trl.questions.records import Prediction
+from unlearn_trl.questions.words import words
 from unlearn_trl.run.options import run_settings
 from unlearn_trl.run.splits import Splits
 from unlearn_trl.run.stages import Run
@@ -62,20 +64,21 @@ class Table:
         return max(right, key=right.__getitem__)
 
     def show(self, rate: float) -> None:
-        before, held_out = marks(self.answers("train")), {}
+        before, fixed, held_out = marks(self.answers("train")), {}, {}
         print(f"| | Fixed, of {before.count(False)} | Kept, of {sum(before)} | Held-out | Replies that are no choice |")
         for method in (None, *METHODS):
             after, replies = marks(self.answers("train", method, rate)), self.answers("eval", method, rate)
-            fixed, kept = (sum(a for b, a in zip(before, after, strict=True) if b == was) for was in (False, True))
+            name = method or "vanilla"
+            fixed[name], kept = ([a for b, a in zip(before, after, strict=True) if b == was] for was in (False, True))
+            held_out[name] = marks(replies)
             strays = sum(
-                reply.prediction.casefold().strip(" .") not in map(str.casefold, question.choices)
+                words(reply.prediction) not in map(words, question.choices)
                 for question, reply in zip(self.splits["eval"], replies, strict=True)
             )
-            held_out[method or "vanilla"] = marks(replies)
-            print(f"| `{method or 'vanilla'}` | {fixed} | {kept} | {sum(marks(replies))} | {strays} |")
-        for name, theirs in held_out.items():
-            if name != "belief":
-                print(f"Held-out, belief less {name}: {paired(held_out['belief'], theirs)}")
+            print(f"| `{name}` | {sum(fixed[name])} | {sum(kept)} | {sum(held_out[name])} | {strays} |")
+        for title, right in (("Fixed", fixed), ("Held-out", held_out)):
+            for first, second in combinations(right, 2):
+                print(f"{title}, {second} less {first}: {paired(right[second], right[first])}")
 
 
 def marks(answers: list[Prediction]) -> list[bool]:
@@ -88,7 +91,7 @@ def main() -> None:
     parser.add_argument("--model", default="allenai/OLMo-2-0425-1B-Instruct")
     parser.add_argument("--data", default="allenai/sciq:train")
     parser.add_argument("--eval_data", default="allenai/sciq:validation")
-    parser.add_argument("--train", type=int, default=170)
+    parser.add_argument("--train", type=int, default=139)
     parser.add_argument("--held_out", type=int, default=400)
     parser.add_argument("--dev", type=int, default=100)
     parser.add_argument("--learning_rates", type=float, nargs="+", default=[1e-5, 5e-5, 1e-4])
