@@ -27,6 +27,11 @@ SETTINGS = {
 }
 # The recipe retains nothing, and `control` does nothing else.
 METHODS = {"belief": {}, "answer": {}, "sft": {}, "control": {"retain_weight": 0.5}}
+PAPERS_RATE = 5e-5
+
+
+def label_of(method: str | None, rate: float | None) -> str:
+    return f"{method}-{rate:g}" if method else "vanilla"
 
 
 def divided(args: argparse.Namespace) -> Splits:
@@ -46,7 +51,7 @@ class Table:
 
     def answers(self, split: str, method: str | None = None, rate: float | None = None) -> list[Prediction]:
         """Return a method's answers at a learning rate, training it if need be, or else the untouched model's."""
-        label = f"{method}-{rate:g}" if method else "vanilla"
+        label = label_of(method, rate)
         own: dict[str, Any] = {"method": method, "label": label, "learning_rate": rate} if method else {}
         settings = run_settings(self.given | own | METHODS.get(str(method), {}), {})
         with (run := Run(settings, {"train": self.splits["train"], "eval": []})).opened():
@@ -63,12 +68,14 @@ class Table:
         print(*(f"belief at {rate:g}: {count}" for rate, count in right.items()), sep="\n")
         return max(right, key=right.__getitem__)
 
-    def show(self, rate: float) -> None:
+    def show(self, chosen: float) -> None:
+        """Print every method at the chosen rate, and the paper's two at the paper's."""
+        rows = [(None, None), *((m, chosen) for m in METHODS), ("belief", PAPERS_RATE), ("answer", PAPERS_RATE)]
         before, fixed, held_out = marks(self.answers("train")), {}, {}
         print(f"| | Fixed, of {before.count(False)} | Kept, of {sum(before)} | Held-out | Replies that are no choice |")
-        for method in (None, *METHODS):
+        for method, rate in dict.fromkeys(rows):
             after, replies = marks(self.answers("train", method, rate)), self.answers("eval", method, rate)
-            name = method or "vanilla"
+            name = label_of(method, rate)
             fixed[name], kept = ([a for b, a in zip(before, after, strict=True) if b == was] for was in (False, True))
             held_out[name] = marks(replies)
             strays = sum(
