@@ -14,6 +14,7 @@ from unlearn_trl.errors import RectifyError
 from unlearn_trl.questions.loading import read_questions
 from unlearn_trl.questions.records import Prediction
 from unlearn_trl.questions.words import words
+from unlearn_trl.recipes import recipe_settings
 from unlearn_trl.run.options import run_settings
 from unlearn_trl.run.splits import Splits
 from unlearn_trl.run.stages import Run
@@ -27,7 +28,7 @@ SETTINGS = {
 }
 # The recipe retains nothing, and `control` does nothing else.
 METHODS = {"belief": {}, "answer": {}, "sft": {}, "control": {"retain_weight": 0.5}}
-PAPERS_RATE = 5e-5
+PAPERS_RATE = recipe_settings("paper")["learning_rate"]
 
 
 def label_of(method: str | None, rate: float | None) -> str:
