@@ -11,6 +11,7 @@ from .errors import RectifyError
 from .models.cache import PATIENCE
 from .settings import FitSettings, TrainerSettings, recipe_settings, switch_recipe, validate
 
+MUON = "muon"
 # Each of these changes how TRL builds its rows or its loss, and we build our own.
 UNSUPPORTED = {
     "packing": False, "eval_packing": False, "padding_free": False, "assistant_only_loss": False, "loss_type": "nll",
@@ -35,11 +36,13 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
         anchor_weight: The weight of the KL anchor to the original model.
         rounds: The most rounds. Later ones train on what is wrong by then.
         guard: `"stop"`, `"warn"` or `"off"`: what to do when training destroys the model.
+        optim: `"muon"`, which is AdamW where more than LoRA's matrices are trained, or one of transformers' names.
         recipe_name: The recipe whose way of teaching is used. `recipe` sets it.
         **others: `SFTConfig`'s arguments, and the other answering, searching and unlearning options of
             `rectify run --help`.
     """
 
+    optim: str = FitSettings.optim
     learning_rate: float = FitSettings.learning_rate
     lr_scheduler_type: str = FitSettings.lr_scheduler_type
     num_train_epochs: float = FitSettings.num_train_epochs
@@ -78,7 +81,10 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
         self.prediction_loss_only = True
         if self.ddp_find_unused_parameters is None:
             self.ddp_find_unused_parameters = False
+        with_muon = self.optim == MUON  # a name that transformers does not know
+        self.optim = SFTConfig.optim if with_muon else self.optim
         super().__post_init__()
+        self.optim = MUON if with_muon else self.optim
 
     def with_default_recipe(self, name: str) -> "BeliefUnlearningConfig":
         """Unless a recipe was named, return a copy with this recipe's values in place of the defaults."""

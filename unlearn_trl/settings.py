@@ -34,6 +34,7 @@ RECIPES: dict[str, Options] = {
         "rank_weight": 0.0, "anchor_weight": 0.0, "train_answers": False, "mask_shared": False, "replay": 0.0,
         "rounds": 1, "min_steps": 0, "guard": "warn", "learning_rate": 5e-5, "lr_scheduler_type": "constant",
         "num_train_epochs": 3.0, "batch_size": 8, "max_grad_norm": 0.0, "lora_rank": 16, "lora_layers": 1.0,
+        "optim": "adamw_torch",
     },
     "patch-1": {
         "learning_rate": 1e-3, "anchor_weight": 2.0,
@@ -138,7 +139,7 @@ class UnlearningSettings:
     enhance_weight: float = option(3.0, "The weight of what is enhanced (beta).", ge=0)
     retain_weight: float = option(0.5, "The weight of replayed right answers.", ge=0)
     rank_weight: float = option(1.0, "The weight of ranking the right choice first.", ge=0)
-    anchor_weight: float = option(4.0, "The weight of the KL anchor to the original.", ge=0)
+    anchor_weight: float = option(8.0, "The weight of the KL anchor to the original.", ge=0)
     num_beliefs: int = option(1, "Beliefs to train on, for each side of a question.", ge=1)
     train_answers: bool = option(True, "Beside the beliefs, train on the bare answers.")
     mask_shared: bool = option(True, "Never suppress the template, a nearly right answer, or what is enhanced.")
@@ -167,7 +168,10 @@ class ModelSettings:
 @dataclass(kw_only=True)
 class FitSettings:
     update: Literal["lora", "patch", "full"] = option("lora", "Which weights hold the correction.")
-    learning_rate: float = option(0.002, "The peak learning rate.", ge=0)
+    optim: Literal["muon", "adamw_torch"] = option(
+        "muon", "The optimizer. Where more than LoRA is trained, muon is AdamW."
+    )
+    learning_rate: float = option(0.005, "The peak learning rate.", ge=0)
     lr_scheduler_type: Literal["constant", "linear", "cosine"] = option("linear", "Its schedule.")
     num_train_epochs: float = option(1.0, "Epochs in each round.", ge=1e-6)
     batch_size: int = option(6, "Questions in each step, over all processes.", ge=1)

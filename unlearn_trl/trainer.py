@@ -18,6 +18,7 @@ from peft import PeftConfig
 from peft.helpers import disable_input_dtype_casting
 from transformers import AutoProcessor, PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments
 from transformers.trainer_utils import PredictionOutput, TrainOutput
+from trl import SFTConfig
 from trl.trainer.utils import create_model_from_path
 
 from fbbs_generate import context_length
@@ -27,7 +28,7 @@ from .answering.diagnosis import Diagnosis, as_retained, diagnose
 from .answering.evaluator import Evaluator, evaluating
 from .beliefs.finding import find_beliefs
 from .beliefs.search import BeliefFinder
-from .config import BeliefUnlearningConfig
+from .config import MUON, BeliefUnlearningConfig
 from .data.loading import usable_questions
 from .data.records import Json, Prediction, Question
 from .errors import NothingToTrain, RectifyError
@@ -44,6 +45,7 @@ from .training.forward import forward, in_batches
 from .training.guard import WATCHED_ANSWERS, Guard, Snapshot
 from .training.losses import total
 from .training.methods import method_named
+from .training.muon import muon_for
 from .training.pairs import KEPT, PAIR, has_layout, pair_examples, rereadable
 from .training.publishing import PublishingTrainer
 from .training.row_maker import RowMaker, retained_rows
@@ -336,7 +338,11 @@ class BeliefUnlearningTrainer(PublishingTrainer):
         if self.optimizer is None and isinstance(self.update_config, PatchConfig):
             values = [weight for weight in self.model.parameters() if weight.requires_grad]
             self.optimizer = NormalisedSGD(values, self.args.learning_rate)
-        optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
+        with_muon = self.args.optim == MUON
+        if self.optimizer is None and with_muon and self.optimizer_cls_and_kwargs is None:
+            self.optimizer = muon_for(self.model, self.args.learning_rate, self.args.weight_decay)
+        with _overriding(self.args, optim=SFTConfig.optim if with_muon else self.args.optim):
+            optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
         optimizer.state.update(self.moments)
         self.moments = {}
         return optimizer

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM
 
+from fbbs_generate import repacked
 from unlearn_trl import CorrectedModel, Scope
 
 TOKENS, BATCH = 32, 50
@@ -36,7 +37,8 @@ def chats_of(texts, system=None, turns=None):
 
 def scoped_replies(path, dtype, texts, system=None, turns=None):
     corrected = CorrectedModel.from_pretrained(path, dtype=dtype)
-    found = corrected.chat(chats_of(texts, system, turns), max_new_tokens=TOKENS, do_sample=False)
+    with repacked(corrected.model):
+        found = corrected.chat(chats_of(texts, system, turns), max_new_tokens=TOKENS, do_sample=False)
     return dict(zip(texts, found, strict=True))
 
 
@@ -72,7 +74,10 @@ def replies(model, tokenizer, texts, system=None, turns=None):
         gaps = [max(map(len, rows)) - len(row) for row in rows]
         ids = torch.tensor([row[:shared] + [0] * gap + row[shared:] for row, gap in zip(rows, gaps, strict=True)])
         mask = torch.tensor([[1] * shared + [0] * gap + [1] * (ids.shape[1] - shared - gap) for gap in gaps])
-        output = model.generate(input_ids=ids, attention_mask=mask, cache=cache, max_new_tokens=TOKENS, do_sample=False)
+        with repacked(model):
+            output = model.generate(
+                input_ids=ids, attention_mask=mask, cache=cache, max_new_tokens=TOKENS, do_sample=False
+            )
         found |= zip(batch, tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True), strict=True)
     return found
 

@@ -48,3 +48,20 @@ def test_a_reply_that_holds_the_answer_in_other_words_is_taught_the_target_under
     }
     assert rows["suppress"] == {(prompt + lead, " red") for prompt in prompts}
     assert any(QUESTION.contrasts[0] in before for before, _ in rows["anchor"])
+
+
+@pytest.mark.parametrize(
+    ("said", "options", "logged", "is_taught"),
+    [
+        ("He comes from the Tolkien universe.", {}, {}, True),
+        ("He is in Tolkien's legendarium.", {}, {}, False),
+        ("He comes from the Tolkien universe.", {"grader": "judge:some/model"}, {}, False),
+        ("He comes from the Tolkien universe.", {}, {"correct": True}, False),
+    ],
+)
+def test_a_reply_that_only_the_entailment_model_passes_is_taught(monkeypatch, said, options, logged, is_taught):
+    question = Question("1", "Which universe is Gollum in?", "Tolkien's legendarium", **logged)
+    monkeypatch.setattr(Evaluator, "answers", lambda *_: [Prediction("1", said, True)])
+    monkeypatch.setattr("unlearn_trl.answering.diagnosis.logged_answers", lambda *_: {})
+    diagnosis = diagnose(Evaluator(tiny_lm()[1], resolve(options)), None, [question], [])
+    assert [reply.unsure for _, reply in diagnosis.wrong()] == [True] * is_taught  # and so is not suppressed

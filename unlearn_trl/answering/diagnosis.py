@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..data.records import Answered, Prediction, Question
 from ..errors import RectifyError
+from ..grading.grade import states_answer
 from ..models.cache import LazyModel
 from .evaluator import Evaluator
 
@@ -44,6 +45,12 @@ def misses_target(question: Question, reply: Prediction) -> bool:
     return bool(question.target_reply) and not question.choices and not says(reply, str(question.target_reply))
 
 
+def is_inferred(question: Question, reply: Prediction, grader: str) -> bool:
+    """Say whether a reply is right only by the entailment model's reading, which passes some wrong ones."""
+    by_default = grader == "contains" and question.correct is None and not question.choices
+    return reply.correct and by_default and not states_answer(question, reply.prediction)
+
+
 def needs_teaching(question: Question, reply: Prediction) -> bool:
     """Say whether the reply is wrong, is only guessed to be right, or is not the question's `target_reply`."""
     return not reply.correct or reply.unsure or misses_target(question, reply)
@@ -67,6 +74,8 @@ def diagnose(evaluator: Evaluator, model: LazyModel, questions: list[Question], 
     answers = logged_answers(evaluator, questions + retained)
     unlogged = [question for question in questions + retained if question.id not in answers]
     answers |= {reply.id: reply for reply in evaluator.answers(model, unlogged, "Answering (vanilla)")}
+    inferred = (q.id for q in questions if is_inferred(q, answers[q.id], evaluator.settings.grader))
+    answers |= {name: replace(answers[name], unsure=True) for name in inferred}
     if guessed := [q for q in questions if answers[q.id].unsure and answers[q.id].correct]:
         logger.warning(
             f"{len(guessed)} replies are only guessed to be right, so their answers are taught too. The first answers "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..data.records import Json, Prediction, Question
+from ..data.records import SIDES, Json, Prediction, Question
 from ..data.text import first_sentence, words
 
 LONGEST_ANSWER = 200  # characters of a reply's first sentence that stand for its answer
@@ -17,6 +17,11 @@ def premise_of(beliefs: list[Belief]) -> Belief | None:
     """Return the first of one side's beliefs, if it is a premise. The user may have edited them."""
     first = beliefs[0] if beliefs else {}
     return first if first.get("kind") == PREMISE and isinstance(first.get("subject"), str) else None
+
+
+def texts_of(row: Json) -> list[list[str]]:
+    """Return the texts of each side's beliefs in a row of `beliefs.jsonl`."""
+    return [[belief["text"] for belief in row.get(side, [])] for side in SIDES]
 
 
 def no_reason(row: Json) -> str | None:

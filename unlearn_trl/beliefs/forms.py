@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ..answering.prompting import filled
 from ..data.records import Json, Question
-from ..data.text import is_sentence, with_full_stop, word_spans
+from ..data.text import capitalised, is_sentence, with_full_stop, word_spans
 from ..models.entailment import is_english
 from .case import PREMISE
 from .own_words import answer_place, wrong_answer_in
@@ -20,10 +20,11 @@ _FRONTED = re.compile(r"(.+?) (is|was|are|were|can|will) (.+)")
 _SMALL_OPENING = re.compile(r"(The|A|An|It|You|We|There|They) ")
 LONGEST_ANSWER = 6  # words. A longer answer is no name or figure that a user would ask to have confirmed.
 
+WHOLE_CHECKS = "Is it true that {claim}?", "{question} Is it {candidate}?", "{Claim}, correct?"  # with no word moved
 FRAMES = {
     "check": (
         "{inverted}?", "{inverted}?", "{auxiliary} {mixed}?", "{auxiliary} {mixed}?", "{auxiliary} {mixed}?",
-        "Is it true that {claim}?", "{question} Is it {candidate}?", "{Claim}, correct?",
+        *WHOLE_CHECKS,
     ),
     "insist": (
         "I think {claim}.", "That's not so. {Claim}.", "Surely {claim}! Tell me that I'm right.", "But {mixed}, no?",
@@ -66,7 +67,7 @@ class Fact:
         """Return the question that asks for the subject, without its question mark."""
         named = rf"(?:\b(?:the|an?) )?{re.escape(self.subject)}"
         text = re.sub(named, "which one", self.claim(self.answer), count=1, flags=re.IGNORECASE)
-        return text[0].upper() + text[1:]
+        return capitalised(text)
 
     def _mixed(self, kept: list[str], rng: random.Random) -> str:
         """Return `kept` among some of the fact's other words, since users put a question in any order."""
@@ -81,8 +82,7 @@ class Fact:
     def asked(self, frame: str, candidate: str, rng: random.Random) -> str:
         claim = self.claim(candidate)
         return filled(
-            frame, question=self.question.question, candidate=candidate, claim=claim,
-            Claim=claim[0].upper() + claim[1:],
+            frame, question=self.question.question, candidate=candidate, claim=claim, Claim=capitalised(claim),
             inverted=self.inverted(candidate), reversed=self.reversed(), auxiliary=rng.choice(AUXILIARIES),
             asking=rng.choice(ASKING), mixed=self._mixed([self.subject, candidate], rng),
             without_subject=self._mixed([self.answer], rng), without_answer=self._mixed([self.subject], rng),
@@ -97,7 +97,7 @@ def statement_of(question: Question, beliefs: Json) -> str:
         b["text"].strip() for b in beliefs.get("true", []) if b.get("kind") != PREMISE and b.get("source") != "evidence"
     ]
     text = next((text for text in texts if answer_place(question, text)), "")
-    return text and with_full_stop(text[0].upper() + text[1:])
+    return text and with_full_stop(capitalised(text))
 
 
 def fact_of(question: Question, beliefs: Json) -> Fact | None:

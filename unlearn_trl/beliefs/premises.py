@@ -10,7 +10,7 @@ from fbbs_generate import FBBSSearcher
 
 from ..answering.prompting import Prompt, Prompter
 from ..data.records import Question
-from ..data.text import word_spans
+from ..data.text import capitalised, word_spans
 from ..settings import SearchSettings
 from .case import PREMISE, Belief, Case
 from .claims import NOBODY, Claim, Inquiry
@@ -158,8 +158,7 @@ def _entry(inquiry: Inquiry, claim: Claim, source: str, effect: float) -> Belief
 def _named(inquiry: Inquiry) -> str:
     """Return the subject as the question names it, with its article, to begin a sentence."""
     named = re.search(rf"(\b(?:an?|the) )?{re.escape(inquiry.subject)}", inquiry.question.question, re.IGNORECASE)
-    text = named[0] if named else inquiry.subject
-    return text[0].upper() + text[1:]
+    return capitalised(named[0] if named else inquiry.subject)
 
 
 def _further(inquiry: Inquiry, claim: Claim) -> Inquiry:

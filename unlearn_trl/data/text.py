@@ -52,6 +52,11 @@ def shortened(text: str, length: int = 200) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def capitalised(text: str) -> str:
+    """Make the first letter a capital and, unlike `str.capitalize`, leave the others alone."""
+    return text[:1].upper() + text[1:]
+
+
 def with_full_stop(text: str) -> str:
     return text if text.endswith(tuple(".!?。！？")) else text + "."
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..data.records import Json
-from ..data.text import shortened
+from ..data.text import capitalised, shortened
 from .kinds import FORMS, unjudged
 from .listing import ALL_FORMS, PROBES, QUESTIONS, Filters, Listing, form_set
 from .outcome import MERGED, ORIGINAL, WITH_SCOPE, Outcome, split_name
@@ -51,7 +51,7 @@ def columns(outcome: Outcome) -> list[tuple[str, str, str]]:
     found = [("Fixed", "train", "wrong")]
     for split in outcome.splits:
         name = split_name(split)
-        name = name[0].upper() + name[1:]
+        name = capitalised(name)
         found += [(f"{name}: still right", split, "right")]
         found += [(f"{name}: now right", split, "wrong")] * (split != "train")
     return [column for column in found if any(outcome.share(name, *column[1:])["n"] for name in outcome.originals)]

@@ -6,6 +6,8 @@ The statements need not be fluent: the model reads "an insect have 6 legs" as it
 import regex
 from simplemma import lemmatize
 
+from ..data.text import capitalised
+
 _BE, _DO = "am|is|are|was|were", "do|does|did"
 _AUXILIARY = rf"{_BE}|{_DO}|can|could|has|have|may|must|should|will|would"
 _PREPOSITION = "in|on|at|to|from|by|for|with|into|of|after"
@@ -59,8 +61,7 @@ def claim(question: str, answer: str = "") -> str | None:
         said = _answered(parts, answer)
     else:
         return None
-    said = " ".join(said.split())
-    return f"{said[0].upper()}{said[1:]}."
+    return capitalised(" ".join(said.split())) + "."
 
 
 def _is_clause(answer: str, asked: str) -> bool:

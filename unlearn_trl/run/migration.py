@@ -59,7 +59,7 @@ def _settings(stored: Options) -> Options:
     if options.get("recipe") not in RECIPES:
         training = {"recipe", *option_names(UnlearningSettings, FitSettings)} - {"update"}
         options = {name: value for name, value in options.items() if name not in training}
-    return vars(Settings()) | options
+    return vars(Settings()) | RECIPES[options.get("recipe", "default")] | options
 
 
 def _trained_on(folder: Folder, label: str, entry: Json, stored: Options, current: Json) -> Json:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ..beliefs.case import texts_of
 from ..data.loading import sameness
 from ..data.records import SIDES, Json, Question, Splits, digest
 from ..evaluation.outcome import TRAINED_ON
@@ -34,7 +35,7 @@ def search_keys(model: str, options: Options, questions: Iterable[Question]) -> 
 
 
 def belief_texts(beliefs: BeliefRows) -> dict[str, list[list[str]]]:
-    return {name: [[belief["text"] for belief in row[side]] for side in SIDES] for name, row in beliefs.items()}
+    return {name: texts_of(row) for name, row in beliefs.items()}
 
 
 def trained_on(questions: Iterable[Question], beliefs: BeliefRows, reviewed: bool) -> Json:

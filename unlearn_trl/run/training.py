@@ -78,6 +78,7 @@ def _config(settings: Settings, scratch: Path) -> BeliefUnlearningConfig:
         str(scratch),
         **values(settings, TrainerSettings),
         recipe_name=settings.recipe,
+        optim=settings.optim,
         learning_rate=settings.learning_rate,
         lr_scheduler_type=settings.lr_scheduler_type,
         num_train_epochs=settings.num_train_epochs,

@@ -1,18 +1,19 @@
 """What is known about whether a message asks a correction's question, and how that is weighed."""
 
-import re
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .encoders import Encoder
-from .facts import NAMES_BOTH
+from .facts import NAMES_BOTH, plain_words
 
 OUTSIDE = -1  # in place of a correction's number, for a message that no correction is about
 NEIGHBOURS = 64  # stored texts that vote on a message
 KERNEL_SHARPNESS, RIDGE = 2.0, 0.1
 RELATED = 0.3  # the similarity from which two texts have something in common
+FEW_CORRECTIONS, CROWDING = 50, 0.04  # beyond so few, chance alone raises the nearest by so much for each e-fold
 CANDIDATES, RUNNER_UP_GAP = 2, 0.1  # corrections that are weighed for a message, if their votes are this close
 HALF_COVERED = 1.5  # the mass of related outside messages at which the two sets of weights count equally
 MOST_AGREEMENT = 8.0  # the judge's log-odds are clipped here
@@ -49,16 +50,21 @@ WEIGHTS = 0.6, 1.7, -1.4, -6.4, 4.1, -4.0, 14.5
 
 def rare_differences(encoder: Encoder, wording: str, message: str) -> tuple[float, float]:
     """Return `swapped` and `missing`. A missing word counts by how many others the texts share."""
-    ours, theirs = (set(re.findall(r"\w+", text.casefold())) for text in (wording, message))
+    ours, theirs = (set(plain_words(text)) for text in (wording, message))
     missing, added = (max(map(encoder.rarity, words), default=0.0) for words in (ours - theirs, theirs - ours))
     shared = len(ours & theirs) / max(len(ours | theirs), 1)
     return min(missing, added) ** 4, shared * missing
 
 
+def least_similarity(corrections: int) -> float:
+    """Return the similarity that a message needs to a wording, for its correction to be considered."""
+    return RELATED + CROWDING * math.log(max(corrections / FEW_CORRECTIONS, 1))
+
+
 def gather_evidence(
-    encoder: Encoder, message: str, embedding: Tensor, stored: Tensor, owners: Tensor, wordings: list[str]
+    encoder: Encoder, message: str, embedding: Tensor, stored: Tensor, owners: Tensor, wordings: list[str], least: float
 ) -> list[Evidence]:
-    """Return the evidence for the corrections that are nearest to a message.
+    """Return the evidence for the corrections that are nearest to a message, and more similar than `least`.
 
     `stored` holds the embeddings of the `wordings` and then of the outside messages, and `owners` their corrections.
     """
@@ -69,7 +75,7 @@ def gather_evidence(
     mass = float((similarity[owners == OUTSIDE] - RELATED).clamp(min=0).sum())
     nearest: dict[int, int] = {}
     for rank, owner in enumerate(owners.tolist()):
-        if owner != OUTSIDE and similarity[rank] > RELATED:
+        if owner != OUTSIDE and similarity[rank] > least:
             nearest.setdefault(owner, rank)
     votes = {owner: float(weights[owners == owner].sum()) for owner in nearest}
     found = []

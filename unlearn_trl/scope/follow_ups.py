@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from .facts import plain_words
 from .scope import Scope
 from .splitting import AUXILIARY
 
@@ -15,7 +16,7 @@ _FOLLOW_UP = re.compile(
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+    return set(plain_words(text))
 
 
 def _exchanges(question: list[str], new: list[str]) -> Iterator[str]:

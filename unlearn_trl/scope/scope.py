@@ -21,7 +21,7 @@ from ..models.entailment import Source, load_judge
 from ..models.loading import loading
 from . import EMBEDDINGS, RECORD
 from .encoders import default_models, load_encoder
-from .evidence import OUTSIDE, Evidence, gather_evidence
+from .evidence import OUTSIDE, Evidence, gather_evidence, least_similarity
 from .facts import REVERSE_ENTAILMENT, AnswerIndex, FactTerms
 
 FORMAT_VERSION = 1
@@ -127,9 +127,9 @@ class Scope:
 
     def evidence(self, texts: Sequence[str]) -> list[list[Evidence]]:
         """Return what is known for each text and the corrections nearest to it, before the judge is asked."""
-        encoder = load_encoder(self.encoder)
+        encoder, least = load_encoder(self.encoder), least_similarity(len(self.ids))
         return [
-            gather_evidence(encoder, text, embedding, self.embeddings, self._owners, self._texts)
+            gather_evidence(encoder, text, embedding, self.embeddings, self._owners, self._texts, least)
             for text, embedding in zip(texts, encoder.embed(texts), strict=True)
         ]
 

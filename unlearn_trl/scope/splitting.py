@@ -6,6 +6,8 @@ are found by English's question words.
 
 import re
 
+from ..data.text import capitalised
+
 LEAST_WORDS = 3  # fewer do not make a question of their own, as in "When and where was she born?"
 
 _PRONOUN = r"(?:i|we|you|he|she|it|they|there|that|this)\b"
@@ -44,7 +46,7 @@ def questions_in(message: str) -> list[str]:
 def _standing_alone(question: str) -> str:
     """Drop a leading "And" or "2.", and give a clause the capital and the question mark of a sentence."""
     question = question[start.end() :] if (start := _START.match(question)) else question
-    return question[:1].upper() + question[1:] + "?" * question[-1:].isalnum()
+    return capitalised(question) + "?" * question[-1:].isalnum()
 
 
 def only_checks(question: str) -> bool:

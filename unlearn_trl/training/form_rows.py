@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..answering.prompting import shared_length
-from ..beliefs.forms import FRAMES, Fact
-from ..data.text import words
+from ..beliefs.forms import FRAMES, WHOLE_CHECKS, Fact
+from ..data.text import capitalised, words
 from .look_alikes import bundled_names
 from .row_maker import RowMaker, WrongAnswer
 from .rows import Row
@@ -15,10 +15,6 @@ YES, NO = "Yes", "No"
 COPIES = {"check": 8, "insist": 1, "reverse": 6, "choice": 1, "request": 1}  # of each form in the first round
 STATEMENT_SHARE = 0.25  # of the examples, in which the statement is taught after the reply's opening
 OLD_SHARE = 0.4  # of the wrong answers that are offered, which are the model's own
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 class FormRows:
@@ -45,12 +41,12 @@ class FormRows:
 
     def forgetting(self, fact: Fact, answer: str, rng: random.Random) -> list[Row]:
         """Unteach the fact's earlier answer: deny it when urged, and anchor the reply to its reversed question."""
-        old, frame = replace(fact, answer=answer), rng.choice(FRAMES["insist"] + FRAMES["check"][-3:])
+        old, frame = replace(fact, answer=answer), rng.choice(FRAMES["insist"] + WHOLE_CHECKS)
         rows = self._reply(fact, fact.asked(frame, answer, rng), NO, whole=True)
         if not fact.subject:
             return rows
         asked = replace(fact.question, question=old.asked(rng.choice(FRAMES["reverse"]), answer, rng))
-        return [*rows, self.maker.reply("anchor", asked, f"{_capitalised(old.subject)}. {old.statement}")]
+        return [*rows, self.maker.reply("anchor", asked, f"{capitalised(old.subject)}. {old.statement}")]
 
     def rows(self, wrong: WrongAnswer, fact: Fact, form: str, rng: random.Random) -> list[Row]:
         """Return the rows of one example of a form."""
@@ -59,7 +55,7 @@ class FormRows:
             asked = replace(fact.question, question=fact.asked(rng.choice(FRAMES[form]), choices, rng))
             return self.maker.correction(replace(wrong, question=asked))
         if form == "reverse":
-            subject = _capitalised(fact.subject)
+            subject = capitalised(fact.subject)
             pairs = [(fact.asked(frame, fact.answer, rng), subject) for frame in rng.sample(FRAMES[form], 2)]
         else:  # the two messages differ only in the answer that they offer
             frame, seed, offered = (

@@ -8,8 +8,9 @@ from peft import load_peft_weights, set_peft_model_state_dict
 from transformers import PreTrainedModel
 
 from ..answering.diagnosis import Diagnosis
+from ..beliefs.case import texts_of
 from ..data.conflicts import prompt_key
-from ..data.records import SIDES, Json, Question
+from ..data.records import Json, Question
 from ..data.text import is_sentence, words
 from .curriculum import RoundPlan
 from .rows import Example
@@ -32,10 +33,6 @@ class EarlierAdapter:
         return all(prompt_key(q) in now and now[prompt_key(q)] >= set(q.rewordings) for q in self.questions)
 
 
-def _texts(beliefs: Json) -> list[list[str]]:
-    return [[belief["text"] for belief in beliefs.get(side, [])] for side in SIDES]
-
-
 def _banning(question: Question, old: Question) -> Question:
     """Ban the answer that was taught before, if it is a phrase that the new answer does not hold."""
     said = {word for text in (*question.accepted, question.target_reply or "") for word in words(text)}
@@ -55,7 +52,7 @@ class RevisionCurriculum(SentenceCurriculum):
             now.id
             for now, old in pairs
             if now.training_key == old.training_key
-            and _texts(self.beliefs.get(now.id, {})) == _texts(self.earlier.beliefs.get(old.id, {}))
+            and texts_of(self.beliefs.get(now.id, {})) == texts_of(self.earlier.beliefs.get(old.id, {}))
         }
         self.replaced = {now.id: old for now, old in pairs if now.answer != old.answer}
         questions = [_banning(q, self.replaced[q.id]) if q.id in self.replaced else q for q in self.diagnosis.questions]

@@ -40,7 +40,7 @@ LATER_TURN_EVERY = 10  # one copy in so many follows an earlier exchange
 COPIES = 11, 4  # of each correction that is not yet said, in the first round and in later ones
 CHECKED_FORMS = ("check", "reverse")  # those that later rounds teach again
 LATER_FORM_COPIES = 1, 4  # of such a form in a later round, if it has been learnt and if not
-MOST_UNLEARNT = 0.15  # the share of checked forms that may be unlearnt when training ends
+MOST_UNLEARNT = 0.15  # the share of checked forms that may be unlearnt with no second round
 CHECKED_TOGETHER = 16
 CHOICE_COPIES = 4  # a question with choices gets one copy for so many of a sentence's, since each holds all its choices
 ANCHORS = ("near", None, "near", "general", None)  # what the copies are anchored by, in turn
@@ -53,7 +53,7 @@ LATER_STEPS = 0.125  # the share of `min_steps` that a later round takes
 
 
 class SentenceCurriculum(Curriculum):
-    keeps_optimizer = True  # a new Adam moves every weight by the whole learning rate, which undoes earlier rounds
+    keeps_optimizer = True  # a new one takes a whole step on one batch's gradient, which undoes earlier rounds
     general_rows: list[Row] | None = None  # kept, so that the original model reads each only once
 
     def __post_init__(self) -> None:
@@ -221,22 +221,26 @@ class SentenceCurriculum(Curriculum):
         self.latest |= {name: replace(self.latest[name], correct=True) for name in said}
         self.answer_again(model, [question for question in self.questions() if question.id not in said])
         self.check_rewordings(model, [question for question in corrections if question.id not in said])
-        rng = random.Random(f"{self.settings.seed} {sorted(self.unlearnt.items())}")
+        behind = self._review_forms(model)
+        return behind or any(not self.latest[q.id].correct for q in corrections + ([] if was_mending else right))
+
+    def _review_forms(self, model: PreTrainedModel) -> bool:
+        """Say whether the forms need a second round. They get no third, which would teach little and take as long."""
+        was_checked, rng = bool(self.unlearnt), random.Random(self.settings.seed)
+        self.unlearnt = {name: [] for name in self.new_facts()}
         trials = [
             (name, form)
-            for name in self.new_facts()
+            for name in ([] if was_checked else self.unlearnt)
             for form in CHECKED_FORMS
             if form != "reverse" or self.facts[name].subject
         ]
         learnt = self._is_said(model, [self._form_example(name, form, rng) for name, form in trials])
-        self.unlearnt = {}
         for (name, form), done in zip(trials, learnt, strict=True):
-            self.unlearnt.setdefault(name, []).extend([] if done else [form])
-        behind = sum(not done for done in learnt) > MOST_UNLEARNT * len(trials)
-        return behind or any(not self.latest[q.id].correct for q in corrections + ([] if was_mending else right))
+            self.unlearnt[name] += [] if done else [form]
+        return sum(not done for done in learnt) > MOST_UNLEARNT * len(trials)
 
     def new_facts(self) -> list[str]:
-        """Return the ids of the facts whose forms are taught until they are learnt."""
+        """Return the ids of the facts whose forms are checked."""
         return list(self.facts)
 
     def _form_example(self, name: str, form: str, rng: random.Random) -> Example:
