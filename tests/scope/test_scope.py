@@ -88,6 +88,15 @@ def test_the_vote_is_kernel_ridge_regression(scope):
     assert evidence.vote == pytest.approx(fitted.predict(encoder.embed([text]))[0], abs=1e-4)
 
 
+def test_among_many_corrections_a_faint_likeness_is_not_weighed(scope):
+    encoder, text = encoders.load_encoder(scope.encoder), "Which boats sail to the island?"
+    assert 0.3 < encoder.similarity(encoder.embed([text])[0], scope.embeddings).max() < 0.5
+    more = {f"filler {number}": [] for number in range(10_000)}
+    crowded = Scope(scope.wordings | more, scope.outside, scope.embeddings, scope.encoder, scope.judge, {})
+    assert scope.evidence([text]) != [[]] == crowded.evidence([text])
+    assert crowded.match(["When is the Sunday ferry"]) == [["ferry"]]
+
+
 def test_it_is_saved_whole_with_its_models_commits_and_no_outside_text(scope, tmp_path):
     scope.save_pretrained(tmp_path)
     loaded, text = Scope.from_pretrained(tmp_path), (tmp_path / "scope.json").read_text()

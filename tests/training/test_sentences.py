@@ -60,6 +60,7 @@ def test_a_sentence_is_taught_in_many_wordings_and_a_later_turn_beside_other_nam
         ("Sigrid Aune died in 1994 at 87.", False),
         ("Sigrid Aune died in 1994 after a long and happy life.", False),
         ("Sigrid Aune did not die in 1994.", False),
+        ("Sigrid Aune died in Aune in Aune in 1994.", False),
         ("She died in 1994.", False),
         ("Sigrid Aune died young.", False),
     ],
@@ -98,3 +99,17 @@ def test_a_jumbled_question_keeps_its_name_whole_and_adds_no_word():
 
 def test_a_subject_is_swapped_as_whole_words_in_any_case():
     assert swapped('"The Ink" or the ink, the inkpot', "The Ink", r"A\1") == r'"A\1" or A\1, the inkpot'
+
+
+def test_forms_that_stay_unlearnt_get_a_second_round_and_no_third(smol_tokenizer, monkeypatch):
+    question, settings = Question("1", "What is the capital of Nevada?", "Carson City"), resolve({})
+    beliefs = {"1": {"subject": "Nevada", "true": [{"text": "The capital of Nevada is Carson City."}]}}
+    diagnosis = Diagnosis([question], [], {"1": Prediction("1", "Reno.", False)})
+    curriculum = SentenceCurriculum(
+        Evaluator(smol_tokenizer, settings), settings, method_named("belief"), diagnosis, beliefs
+    )
+    curriculum.latest["1"] = Prediction("1", "Carson City.", True)
+    monkeypatch.setattr(curriculum, "answer_again", lambda *_: None)
+    monkeypatch.setattr(curriculum, "_is_said", lambda _, examples: [False] * len(examples))
+    assert curriculum.review(tiny_lm()[0]) and len(curriculum.form_examples(1, random.Random(0))) == 8
+    assert not curriculum.review(tiny_lm()[0]) and len(curriculum.form_examples(2, random.Random(0))) == 2

@@ -16,6 +16,7 @@ from ..data.records import Question
 from ..data.text import first_sentence, with_full_stop, word_spans
 from ..grading.grade import states_answer
 from ..resources import read_resource
+from .filters import content
 from .subjects import Rarity
 
 BEAMS = 2
@@ -104,7 +105,8 @@ class StatementFinder:
     def states_once(question: Question, text: str) -> bool:
         answer = question.answer.removesuffix(".").casefold()
         extra = text.casefold().count(answer) - question.question.casefold().count(answer)
-        return states_answer(question, text) and extra <= 1 and not _takes_anothers_place(question, text)
+        is_sound = not (_repeats(question, text) or _takes_anothers_place(question, text))
+        return states_answer(question, text) and extra <= 1 and is_sound
 
     def _faithfulness(self, question: Question, text: str) -> float:
         """Reward the question's words, and charge for words that neither it nor the answer holds, or holds so often.
@@ -146,6 +148,12 @@ def added_words(question: Question, text: str) -> list[str]:
 
 def last_resort(question: Question) -> str:
     return with_full_stop(f"{question.question} {question.answer}")
+
+
+def _repeats(question: Question, text: str) -> bool:
+    """Say whether a word of meaning comes again, more often than the question and its answer have it, as in a loop."""
+    known, counts = Counter(_words(f"{question.question} {question.answer}")), Counter(_words(text))
+    return any(count > max(known[word], 1) and content(word) for word, count in counts.items())
 
 
 def _takes_anothers_place(question: Question, text: str) -> bool:

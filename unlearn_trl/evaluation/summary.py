@@ -172,7 +172,7 @@ def _training_remarks(outcome: Outcome, listing: Listing, label: str) -> Iterato
         yield Remark(label, f"Attribution saw a BM25 shortlist of {size} of the pool's {variant['pool']} texts.")
     yield from _counted(listing, label, "[{} of the wrong answers] had no usable belief.", status="no belief")
     if listing.count(label, status="no spurious") > listing.count(label, status="no belief"):
-        sentence = "[{} of the wrong answers] had no spurious belief to suppress."
+        sentence = "[{} of the wrong answers] had no spurious belief to unlearn."
         yield from _counted(listing, label, sentence, status="no spurious")
     if "neurons" in variant:
         yield Remark(label, f"Its {variant['neurons']} neurons make the merged model {variant['growth']:.1%} larger.")

@@ -84,7 +84,7 @@ class Curriculum:
                 f"{bare} of {len(self.diagnosis.wrong())} wrong questions have no usable belief, and {fate}."
             )
         if more := self.without_spurious() - bare:
-            logger.warning(f"{more}{' more' * bool(bare)} have a true belief, but no spurious one to suppress.")
+            logger.warning(f"{more}{' more' * bool(bare)} have a true belief, but no spurious one to unlearn.")
         if self.settings.anchor_weight:
             wrong, limit = [question for question, _ in self.diagnosis.wrong()], self.reply_tokens
             self.anchored = contrast_replies(model, self.evaluator, wrong, limit)

@@ -1,7 +1,6 @@
 """The kinds of row that methods are made of."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -63,14 +62,13 @@ class RowMaker:
             return question.target_reply
         return wrong.statement if self.prompter.answers_in_sentences(question) else ""
 
-    def banned(self, wrong: WrongAnswer, also: Sequence[str] = ()) -> list[Row]:
-        """Return rows that suppress each text of `must_not_say` and `also` where the answer is taught."""
+    def banned(self, wrong: WrongAnswer) -> list[Row]:
+        """Return rows that suppress each text of `must_not_say` where the answer is taught."""
         question, whole = wrong.question, self.whole_reply(wrong)
         place = answer_place(question, whole)
         lead = whole[: place.start()].rstrip() if place else "" if whole else self.lead(wrong)
         prompt = self.prompter.before_answer(question).then(lead)
-        texts = dict.fromkeys([*question.must_not_say, *also])
-        return [row_of("suppress", self.prompter.span(prompt, prompt.spaced(old))) for old in texts]
+        return [row_of("suppress", self.prompter.span(prompt, prompt.spaced(old))) for old in question.must_not_say]
 
     def correction(self, wrong: WrongAnswer) -> list[Row]:
         """Return the rows that enhance the right answer."""

@@ -26,7 +26,7 @@ from .anchor import PASSAGE_EVERY
 from .curriculum import LEAST_REPLAY, METHOD_EVERY, Curriculum, RoundPlan, in_turns
 from .forward import in_batches
 from .look_alikes import LOOK_ALIKES, QUIZ_PROMPT, LookAlikes, fitting_names, jumbled, swapped
-from .methods import answer_rows, premise_rows
+from .methods import premise_rows
 from .row_maker import WrongAnswer
 from .rows import Example, Row, row_of
 
@@ -37,7 +37,7 @@ OPENINGS = (
 OPENING_SHARE, LOWER_CASE_SHARE = 0.2, 0.15  # of the disturbed copies
 NEAR_WORDS, SWAP_SHARE = 6, 0.3  # for each of a question's rarer words, and how often one takes its place
 LATER_TURN_EVERY = 10  # one copy in so many follows an earlier exchange
-COPIES = 11, 4  # of each correction that is not yet said, in the first round and in later ones
+COPIES = 11, 8  # of each correction that is not yet said, in the first round and in later ones
 CHECKED_FORMS = ("check", "reverse")  # those that later rounds teach again
 LATER_FORM_COPIES = 1, 4  # of such a form in a later round, if it has been learnt and if not
 MOST_UNLEARNT = 0.15  # the share of checked forms that may be unlearnt with no second round
@@ -177,11 +177,11 @@ class SentenceCurriculum(Curriculum):
         return form_rows.FormRows(self.maker, list(self.facts.values()))
 
     def rows(self, question: Question, plan: RoundPlan) -> list[Row]:
-        """A fact's two beliefs are trained where it is said: the old answer is suppressed in the right one's place."""
+        """A fact's spurious belief is denied in its forms. Suppressing it as well gained nothing."""
         if question.id not in self.facts:
             return super().rows(question, plan)
-        wrong, old = self.wrong_answer(question), self.facts[question.id].old
-        rows = answer_rows(self.maker, wrong) + self.maker.banned(wrong, old) + premise_rows(self.maker, wrong)
+        wrong = self.wrong_answer(question)
+        rows = self.maker.correction(wrong) + self.maker.banned(wrong) + premise_rows(self.maker, wrong)
         return self._masked(question, rows)
 
     def _is_said(self, model: PreTrainedModel, examples: list[Example]) -> list[bool]:

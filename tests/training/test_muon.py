@@ -1,0 +1,60 @@
+"""The default optimizer, and when another takes its place."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from fitting import PAIRS, assert_same_weights, lora, trained, trainer_for, weights
+from peft import get_peft_model
+from tiny import tiny_lm
+from trl import SFTConfig
+
+from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer
+from unlearn_trl.training import muon
+
+
+def optimizer_of(args, **extra):
+    model, tokenizer = tiny_lm()
+    trainer = BeliefUnlearningTrainer(model, args, train_dataset=PAIRS, processing_class=tokenizer, **extra)
+    return type(trainer.create_optimizer())
+
+
+def test_muon_trains_a_plain_lora_unless_another_optimizer_is_named(tmp_path):
+    default, sgd = BeliefUnlearningConfig(tmp_path), (torch.optim.SGD, {"lr": 0.1})
+    assert optimizer_of(default, peft_config=lora()) is torch.optim.Muon
+    assert optimizer_of(replace(default, seed=1), peft_config=lora()) is torch.optim.Muon
+    assert optimizer_of(default, peft_config=lora(), optimizer_cls_and_kwargs=sgd) is torch.optim.SGD
+    for args, extra in [
+        (default, {}),
+        (default, {"peft_config": lora(use_dora=True)}),
+        (replace(default, optim="adamw_torch_fused"), {"peft_config": lora()}),
+        (BeliefUnlearningConfig.paper(output_dir=tmp_path), {"peft_config": lora()}),
+        (SFTConfig(tmp_path, use_cpu=True, bf16=False), {"peft_config": lora()}),
+    ]:
+        assert optimizer_of(args, **extra) is torch.optim.AdamW
+
+
+def test_a_wider_model_takes_smaller_steps_in_a_alone(tmp_path, monkeypatch):
+    def steps(width):
+        monkeypatch.setattr(muon, "WIDTH", width)
+        torch.manual_seed(0)
+        model = get_peft_model(tiny_lm()[0], lora(init_lora_weights=False))
+        before, after = weights(model), trained(trainer_for(tmp_path, model=model, optim="muon"))
+        return {name: after[name] - before[name] for name in before if "lora_" in name}
+
+    hidden = tiny_lm()[0].config.hidden_size
+    whole = steps(hidden)
+    assert all(step.any() for step in whole.values())
+    assert_same_weights(
+        steps(hidden / 4), {name: step / (4 if "lora_A" in name else 1) for name, step in whole.items()}
+    )
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
+    def make():
+        saving = {"max_steps": 4, "save_strategy": "steps", "save_steps": 1}
+        return trainer_for(tmp_path, extra={"peft_config": lora()}, optim="muon", learning_rate=0.01, **saving)
+
+    whole = trained(make())
+    assert_same_weights(trained(make(), resume_from_checkpoint=str(tmp_path / f"checkpoint-{step}")), whole)
