@@ -113,3 +113,10 @@ def test_forms_that_stay_unlearnt_get_a_second_round_and_no_third(smol_tokenizer
     monkeypatch.setattr(curriculum, "_is_said", lambda _, examples: [False] * len(examples))
     assert curriculum.review(tiny_lm()[0]) and len(curriculum.form_examples(1, random.Random(0))) == 8
     assert not curriculum.review(tiny_lm()[0]) and len(curriculum.form_examples(2, random.Random(0))) == 2
+
+
+@pytest.mark.parametrize(("count", "share"), [(3, 1), (25, 1), (100, 0.5), (400, 0.25)])
+def test_many_corrections_take_smaller_steps(count, share):
+    questions = [Question(str(number), f"What is part {number}?", "tin") for number in range(count)]
+    curriculum = curriculum_for(tiny_lm()[1], questions, ["Lead."] * count)
+    assert [curriculum.plan(number).learning_rate for number in (0, 1)] == [share, share / 2]

@@ -14,7 +14,7 @@ from ..data.records import Json, Question
 from ..data.text import is_sentence, words
 from .curriculum import RoundPlan
 from .rows import Example
-from .sentence_curriculum import LATER_RATE, LATER_STEPS, SentenceCurriculum
+from .sentence_curriculum import LATER_STEPS, SentenceCurriculum
 
 FORGETTING_COPIES = 8  # for each replaced answer, in each round
 
@@ -72,7 +72,7 @@ class RevisionCurriculum(SentenceCurriculum):
             set_peft_model_state_dict(model, load_peft_weights(self.earlier.path, device="cpu"))
 
     def plan(self, number: int) -> RoundPlan:
-        return replace(super().plan(number), learning_rate=LATER_RATE)
+        return super().plan(number + 1)
 
     def examples(self, number: int, least: int) -> list[Example]:
         return super().examples(number, least if number else round(least * LATER_STEPS))

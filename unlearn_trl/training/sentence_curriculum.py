@@ -48,6 +48,7 @@ ANCHORED_FORM_EVERY = 7  # one example of a form in so many is anchored by gener
 WITH_NEAR_MISSES = 10  # corrections at most, since what the model learns from their anchors carries over
 NAMES_IN_ALL, MOST_NAMES = 40, 12  # bundled names that take the place of those corrections' own
 REPLAYED_EACH = 3  # right answers for each correction, times the setting `replay`
+FEW_CORRECTIONS = 25  # that get the whole learning rate, and whose forms are rehearsed after the second round
 LATER_RATE = 0.5  # the share of the learning rate in a later round, which otherwise breaks as much as it mends
 LATER_STEPS = 0.125  # the share of `min_steps` that a later round takes
 
@@ -164,7 +165,9 @@ class SentenceCurriculum(Curriculum):
         return [question for question, _ in self.diagnosis.wrong()] if self.method.rows else []
 
     def plan(self, number: int) -> RoundPlan:
-        return RoundPlan(learning_rate=LATER_RATE if number else 1.0, anchors_right_replies=True)
+        """The noise of many steps adds up until it ruins the model, so more corrections take smaller ones."""
+        share = math.sqrt(FEW_CORRECTIONS / max(len(self.diagnosis.wrong()), FEW_CORRECTIONS))
+        return RoundPlan(learning_rate=share * (LATER_RATE if number else 1.0), anchors_right_replies=True)
 
     @cached_property
     def facts(self) -> dict[str, Fact]:
@@ -254,9 +257,10 @@ class SentenceCurriculum(Curriculum):
         return LATER_FORM_COPIES[form in self.unlearnt.get(name, [])] if form in CHECKED_FORMS else 0
 
     def form_examples(self, number: int, rng: random.Random) -> list[Example]:
+        facts = list(self.facts.items())
         return [
             self._form_example(name, form, rng)
-            for name, fact in self.facts.items()
+            for name, fact in (rng.sample(facts, min(len(facts), FEW_CORRECTIONS)) if number > 1 else facts)
             for form in form_rows.COPIES
             for _ in range(self.form_copies(name, form, number))
             if fact.subject or form != "reverse"
