@@ -8,6 +8,7 @@ the answer. The development split takes each relation's first quarter, and the r
 
 A variant is a method, `METHOD:OPTION=VALUE,...`, `prompt`, `canned` or `script`. All but `script` are asked through a
 scope, and the two rivals through that of the first variant. `answer` and `sft` get as many steps as it took.
+The folder's `edits.jsonl` has the same facts for `compare.py`.
 """
 
 import argparse
@@ -88,8 +89,16 @@ def with_messages(row, own, reply, number):
     }
 
 
-def facts(args, ask):
-    wordings = yaml.safe_load(Path(__file__).with_name("uses").joinpath(f"{args.split}.yaml").read_bytes())
+def as_edits(rows, wordings):
+    """Yield the facts as rows for `compare.py`. A neighbour asks the same about a subject that is not corrected."""
+    subjects = {row["subject"] for row in rows}
+    for row in rows:
+        own, other = wordings[row["relation"]], row["other"]["subject"]
+        edit = {"question": row["question"], "answer": row["answer"], "paraphrase": own["paraphrase"].format(**row)}
+        yield edit | ({} if other in subjects else {"neighbour": own["question"].format(subject=other)})
+
+
+def facts(args, wordings, ask):
     pool = candidates(args.relations, wordings, args.split, 2 * args.facts // len(wordings) + 1)
     first, rows = ask([row["question"] for row in pool]), []
     for row in pool:
@@ -121,7 +130,9 @@ def main(args):
     def original(texts):
         return replies(load(args.model, args.dtype), tokenizer, texts)
 
-    rows = stored(args.folder / "facts.json", partial(facts, args, original))
+    wordings = yaml.safe_load(Path(__file__).with_name("uses").joinpath(f"{args.split}.yaml").read_bytes())
+    rows = stored(args.folder / "facts.json", partial(facts, args, wordings, original))
+    (args.folder / "edits.jsonl").write_text("\n".join(map(json.dumps, as_edits(rows, wordings))), encoding="utf-8")
     with (data := args.folder / "corrections.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("question", "answer"), *((row["question"], row["answer"]) for row in rows)])
     texts = [row[form] for form in USES | FURTHER for row in rows]
