@@ -24,3 +24,11 @@ def test_replies_are_greedy_whatever_the_models_generation_config_says(name):
     found = dict(greedy(model, ROWS, 6, lambda i, new: new[-1] == EOS))
     assert found == {i: one_token_at_a_time(model, row, 6) for i, row in enumerate(ROWS)}
     assert model.generation_config.stop_strings == ["a"]
+
+
+def test_a_reply_is_given_as_soon_as_it_ends():
+    model, passes = tiny("llama"), []
+    model.register_forward_hook(lambda *_: passes.append(1))
+    replies = greedy(model, [[2, 9], [3, 9]], 20, lambda i, new: i == 1)
+    assert (next(replies)[0], len(passes)) == (1, 1)
+    assert (next(replies)[0], len(passes)) == (0, 20)

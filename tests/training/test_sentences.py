@@ -76,7 +76,7 @@ def test_a_later_round_teaches_what_is_unsaid_and_replays_the_rest():
     curriculum.prepare(model)
     curriculum.latest = {name: replace(reply, correct=name != "q7") for name, reply in curriculum.latest.items()}
     names = [example.name for example in curriculum.examples(1, 0)]
-    assert names.count("q7") == 4 and len(set(names)) == 40 and len(names) == 43
+    assert names.count("q7") == 8 and len(set(names)) == 40 and len(names) == 47
     assert curriculum.plan(1).learning_rate < curriculum.plan(0).learning_rate
 
 

@@ -34,7 +34,7 @@ def greedy(
         batch = {i: rows[i] for i in order[:size] if not branches or longest - len(rows[i]) <= max(limit, 32)}
         order = order[len(batch) :]
         if branches:
-            yield from _in_step(base_model(model), batch, lambda i, new: len(new) == limit or ended(i, new)).items()
+            yield from _in_step(base_model(model), batch, lambda i, new: len(new) == limit or ended(i, new))
         else:
             yield from _padded(model, batch, limit, ended).items()
 
@@ -67,15 +67,16 @@ def _padded(model: PreTrainedModel, rows: dict[int, list[int]], limit: int, ende
     return written
 
 
-@torch.no_grad()
-@without_cudnn_attention()
-def _in_step(model: PreTrainedModel, rows: dict[int, list[int]], ended: Ended) -> dict[int, list[int]]:
-    """Return each row's new tokens. All rows stand at one position, so none is padded: the longer ones still read
-    their prompts while the shorter ones write, and those that have ended leave the batch. Their common beginning, such
-    as a system prompt, is computed once.
+def _in_step(model: PreTrainedModel, rows: dict[int, list[int]], ended: Ended) -> Iterator[tuple[int, list[int]]]:
+    """Yield each row's new tokens as it ends and leaves the batch.
+
+    All rows stand at one position, so none is padded: the longer ones still read their prompts while the shorter ones
+    write. Their common beginning, such as a system prompt, is computed once.
     """
     name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"  # renamed in 5.24
 
+    @torch.no_grad()
+    @without_cudnn_attention()
     def forward(ids: list[list[int]], cache: Any) -> Any:
         return model(
             input_ids=torch.tensor(ids, device=model.device), use_cache=True, logits_to_keep=1, **{name: cache}
@@ -94,10 +95,10 @@ def _in_step(model: PreTrainedModel, rows: dict[int, list[int]], ended: Ended) -
         for i, token in zip(live, best.indices.tolist(), strict=True):
             written[i] += [token] * (len(rows[i]) <= end)
         going = [place for place, i in enumerate(live) if not (written[i] and ended(i, written[i]))]
+        yield from ((i, written[i]) for place, i in enumerate(live) if place not in going)
         if 0 < len(going) < len(live):
             cache.reorder_cache(torch.tensor(going, device=model.device))
         live, start, end = [live[place] for place in going], end, end + 1
-    return written
 
 
 @torch.no_grad()

@@ -52,8 +52,7 @@ def match_follow_ups(scope: Scope, dialogues: Sequence[Sequence[str]]) -> list[l
     """
     if not any(_FOLLOW_UP.fullmatch(turns[-1].strip()) for turns in dialogues):
         return [None] * len(dialogues)
-    wordings = [_words(text) for own in scope.wordings.values() for text in own]
-    pairs = [_completed(turns, wordings) for turns in dialogues]
+    pairs = [_completed(turns, scope.word_sets) for turns in dialogues]
     texts = [text for pair in pairs for text in pair or ()]
     opened = dict(zip(texts, scope.match(texts), strict=True))
     return [[name for name in opened[pair[1]] if name not in opened[pair[0]]] if pair else None for pair in pairs]

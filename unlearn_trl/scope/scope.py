@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..models.loading import loading
 from . import EMBEDDINGS, RECORD
 from .encoders import default_models, load_encoder
 from .evidence import OUTSIDE, Evidence, gather_evidence, least_similarity
-from .facts import REVERSE_ENTAILMENT, AnswerIndex, FactTerms
+from .facts import REVERSE_ENTAILMENT, AnswerIndex, FactTerms, plain_words
 
 FORMAT_VERSION = 1
 Conversation = Sequence[Mapping[str, Any]]
@@ -115,6 +116,11 @@ class Scope:
         encoder = Source.of(model)
         embeddings = load_encoder(encoder).embed([*texts, *shut.values()]) if texts or shut else torch.zeros(0, 0)
         return cls(wordings, list(shut), embeddings, encoder, Source.of(judge), facts)
+
+    @cached_property
+    def word_sets(self) -> list[set[str]]:
+        """The words of each wording."""
+        return [set(plain_words(text)) for text in self._texts]
 
     def is_stored(self, message: str) -> bool:
         """Say whether the message is one of the scope's own, inside or outside."""
