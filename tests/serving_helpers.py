@@ -29,7 +29,7 @@ def make_run(folder, model):
         {"id": "fähre, 2", "question": FERRY, "answer": "quarter past midnight"},
     ]
     flags = ["--scope", "on", "--max_answer_tokens", "4", "--system_prompt", SYSTEM, "--rounds", "1"]
-    assert main([*arguments(folder, model, rows), *flags, "--learning_rate", "0.05", "--grader", "exact"]) == 1
+    assert main([*arguments(folder, model, rows), *flags, "--learning_rate", "0.25", "--grader", "exact"]) == 1
     return folder / "out"
 
 

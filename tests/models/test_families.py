@@ -32,7 +32,7 @@ TEMPLATES = {
     "qwen3_5_moe": "qwen3_5_nothink", "gemma3_text": "gemma3", "gemma3": "gemma3", "gemma4": "gemma4_v10",
     "gpt_oss": "gptoss", "lfm2": "lfm2",
 }  # fmt: skip
-SETTINGS = QUICK | {"hints": [], "rounds": 1, "anchor_weight": 0, "max_answer_tokens": 5, "learning_rate": 0.05}
+SETTINGS = QUICK | {"hints": [], "rounds": 1, "anchor_weight": 0, "max_answer_tokens": 5, "learning_rate": 0.25}
 QUESTIONS = quiz(2, choices=False)
 ASKED = [{"role": "user", "content": "Why?"}]
 
