@@ -27,6 +27,14 @@ def own_assets_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def whole_steps_for_tiny_models():
+    """Their random weights are so small that a few steps in proportion would change no reply."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("unlearn_trl.training.muon.GAIN", 0.01)
+        yield
+
+
 @pytest.fixture(scope="session")
 def smol_tokenizer():
     return AutoTokenizer.from_pretrained(SMOL, padding_side="left")

@@ -1,6 +1,7 @@
 """Greedy chat replies from stock transformers and peft or through a scope, and what is counted in them."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -55,31 +56,25 @@ def rival_replies(model, tokenizer, path, answers, texts, system=None, turns=Non
     return replies(model, tokenizer, list(facts), {t: f"{opening}Use these facts.\n{told[t]}" for t in facts}, turns)
 
 
-@torch.no_grad()
 def replies(model, tokenizer, texts, system=None, turns=None):
-    """The beginning that all prompts share, such as a long system prompt, is computed once for each batch.
+    """`system` is one prompt, or has one for each text."""
+    chats = [chats_of([text], system[text] if isinstance(system, dict) else system, turns)[0] for text in texts]
+    with torch.no_grad(), repacked(model):
+        found = [_batch_replies(model, tokenizer, chats[i : i + BATCH]) for i in range(0, len(chats), BATCH)]
+    return dict(zip(texts, chain(*found), strict=True))
 
-    `system` is one prompt, or has one for each text.
-    """
-    found = {}
-    for start in range(0, len(texts), BATCH):
-        batch = texts[start : start + BATCH]
-        chats = [chats_of([text], system[text] if isinstance(system, dict) else system, turns)[0] for text in batch]
-        rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
-        shared = next(
-            (i for i, column in enumerate(zip(*rows, strict=False)) if len(set(column)) > 1), len(rows[0]) - 1
-        )
-        cache = model(input_ids=torch.tensor([rows[0][:shared]]), use_cache=True).cache
-        cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
-        gaps = [max(map(len, rows)) - len(row) for row in rows]
-        ids = torch.tensor([row[:shared] + [0] * gap + row[shared:] for row, gap in zip(rows, gaps, strict=True)])
-        mask = torch.tensor([[1] * shared + [0] * gap + [1] * (ids.shape[1] - shared - gap) for gap in gaps])
-        with repacked(model):
-            output = model.generate(
-                input_ids=ids, attention_mask=mask, cache=cache, max_new_tokens=TOKENS, do_sample=False
-            )
-        found |= zip(batch, tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True), strict=True)
-    return found
+
+def _batch_replies(model, tokenizer, chats):
+    """The beginning that all prompts share, such as a long system prompt, is computed once."""
+    rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+    shared = next((i for i, column in enumerate(zip(*rows, strict=False)) if len(set(column)) > 1), len(rows[0]) - 1)
+    cache = model(input_ids=torch.tensor([rows[0][:shared]]), use_cache=True).cache
+    cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
+    gaps = [max(map(len, rows)) - len(row) for row in rows]
+    ids = torch.tensor([row[:shared] + [0] * gap + row[shared:] for row, gap in zip(rows, gaps, strict=True)])
+    mask = torch.tensor([[1] * shared + [0] * gap + [1] * (ids.shape[1] - shared - gap) for gap in gaps])
+    output = model.generate(input_ids=ids, attention_mask=mask, cache=cache, max_new_tokens=TOKENS, do_sample=False)
+    return tokenizer.batch_decode(output[:, ids.shape[1] :], skip_special_tokens=True)
 
 
 def mentions(answer, reply):

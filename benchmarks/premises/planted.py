@@ -4,7 +4,7 @@
 
 A question is kept if its reply follows from the premise that was planted. Recovery counts those whose top belief is a
 premise that ends in the planted value. Repair corrects one kept question about each subject, and counts its other
-questions that were wrong.
+questions that were wrong. Its control is asked those questions after being told the subject's true premise.
 """
 
 import argparse
@@ -110,16 +110,17 @@ def recovery(cases, rows):
     }
 
 
+def taught_questions(cases):
+    """Return the first kept question about each subject."""
+    return {case["subject"]: case["question"]["question"] for case in reversed(cases) if case["planted"]}
+
+
 def repair(path, cases, folder):
     """Return, by split and method, which of the questions that the planted model gets wrong are right afterwards."""
-    taught = {}
-    for case in (case for case in cases if case["planted"]):
-        taught.setdefault(case["subject"], case["question"]["question"])
-    data = [], []
+    taught, data = taught_questions(cases), ([], [])
     for subject in (subject for subject in subjects() if subject.name in taught):
         for text, (answer, *aliases), _ in subject.questions():
             data[text != taught[subject.name]].append({"question": text, "answer": answer, "aliases": aliases})
-    # One round for both, since later ones would give them different numbers of steps.
     options = OPTIONS | {"method": ["belief", "answer"], "probes": 0, "rounds": 1, "guard": "warn"}
     rectify(str(path), data[0], eval_data=data[1], output_dir=folder, **options)
     marks = {}
@@ -131,6 +132,19 @@ def repair(path, cases, folder):
         }
         for split, each in marks.items()
     }
+
+
+def told_the_premise(model, evaluator, cases):
+    """Return which of the repair's other wrong questions are right when the true premise comes before them."""
+    taught, pairs = taught_questions(cases), []
+    for subject in (subject for subject in subjects() if subject.name in taught):
+        premise = subject.family["premise"].format(subject=subject.name, value=subject.true)
+        for text, (answer, *aliases), _ in subject.questions():
+            told = f"{premise} {text}"
+            pairs += [[Question(t, t, answer, aliases) for t in (text, told)]] * (text != taught[subject.name])
+    replies = evaluator.answers(LazyModel(lambda: model), [question for pair in pairs for question in pair], None)
+    right = {reply.id: reply.correct for reply in replies}
+    return [right[told.id] for plain, told in pairs if not right[plain.id]]
 
 
 def main(args):
@@ -146,6 +160,8 @@ def main(args):
             print("|", planting, name, recovery(cases, found["rows"]), found["seconds each"], "s each", flush=True)
         if args.repair:
             marks = repair(path, cases, folder / "repair")
+            told = stored(folder / "told.json", partial(told_the_premise, model, evaluator, cases))
+            print("|", planting, f"told the true premise {sum(told)}/{len(told)}", flush=True)
             for method, own in pooled.items():
                 own += marks["eval"][method]
                 counts = (f"{split} {sum(marks[split][method])}/{len(marks[split][method])}" for split in marks)

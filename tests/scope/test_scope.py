@@ -7,9 +7,10 @@ import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
 from unlearn_trl import RectifyError, Scope
+from unlearn_trl.models.entailment import load_judge
 from unlearn_trl.scope import encoders
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
-from unlearn_trl.scope.facts import FactTerms
+from unlearn_trl.scope.facts import MOST_MENTIONS, FactIndex, FactTerms, weighed
 from unlearn_trl.upstream import trim_relative_positions
 
 ROWS = [
@@ -171,12 +172,43 @@ def test_trimming_the_relative_positions_changes_no_result(length):
     assert model.encoder.layer[0].attention.self.pos_ebd_size == (length if length <= 8 else 16)
 
 
-def test_a_fact_opens_in_its_other_forms_and_not_for_its_answer_alone():
-    fact = FactTerms("Veldoria", ["Marnith", "Rome"], "The capital of which one is Marnith?")
-    scope = Scope.build([{"id": "a", "question": "What is the capital of Veldoria?", "fact": fact}])
+def fact_row(name, subject, *answers):
+    statement, turned = f"The capital of {subject} is {answers[0]}.", f"The capital of which one is {answers[0]}?"
+    fact = FactTerms(subject, list(answers), statement, turned)
+    return {"id": name, "question": f"What is the capital of {subject}?", "fact": fact}
+
+
+def test_a_fact_opens_in_its_other_forms_and_not_for_either_name_alone(tmp_path):
+    Scope.build([fact_row("a", "Veldoria", "Marnith", "Rome")]).save_pretrained(tmp_path)
     inside = ["Is Marnith Veldoria's capital?", "Veldoria is governed from Rome.", "Marnith is the capital of what?"]
+    inside += ["Is Oslo the capital of Veldoria?", "Is Veldoria governed from Lisbon?"]  # neither answer
     outside = ["Is Rome the capital of Italy?", "Who founded Marnith?", "What is the capital of Marnith?"]
-    assert scope.match(inside + outside) == [["a"]] * 3 + [[]] * 3
+    outside += ["Is Veldoria famous for cheese?", "Write a poem about the rain in Veldoria."]
+    assert Scope.from_pretrained(tmp_path).match(inside + outside) == [["a"]] * 5 + [[]] * 5
+
+
+def test_a_message_mentions_whole_names_and_no_answer_that_facts_share():
+    rows = [fact_row(0, "New Veldoria", "Marnith"), fact_row(1, "Oskel", "Port Arn"), fact_row(2, "Tarn", "Port Arn")]
+    index = FactIndex({row["id"]: row["fact"] for row in rows}, {row["id"]: row["question"] for row in rows})
+    expected = {
+        "is new-veldoria far from OSKEL": [(1, "subject"), (0, "subject")],
+        "Marnith lies in Veldoria": [(0, "answer")],
+        "Marnith lies in New Veldoria": [(0, "subject")],
+        "Whose capital is Port Arn, Tarnish?": [],
+        "": [],
+    }
+    assert {text: [(m.correction, m.end) for m in index.mentions(text)] for text in expected} == expected
+
+
+def test_the_judge_reads_a_message_against_few_of_the_facts_that_it_names(monkeypatch):
+    subjects = [f"Veldor{letter}a" for letter in "abcdefgh"]
+    scope = Scope.build(fact_row(subject, subject, f"{subject}ton") for subject in subjects)
+    judge, read = load_judge(scope.judge), []
+    monkeypatch.setattr(judge, "logits", lambda pairs: read.extend(pairs) or torch.zeros(len(pairs), 3))
+    found = list(
+        weighed(encoders.load_encoder(scope.encoder), judge, list(scope.fact_index.mentions(" ".join(subjects))))
+    )
+    assert len(found) == MOST_MENTIONS and len(read) == 2 * MOST_MENTIONS
 
 
 def test_a_scope_without_corrections_opens_for_nothing(tmp_path):

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 from fitting import PAIRS, assert_same_weights, lora, trained, trainer_for, weights
-from peft import get_peft_model
+from peft import LoraConfig, get_peft_model
 from tiny import tiny_lm
+from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer
@@ -48,6 +49,26 @@ def test_a_wider_model_takes_smaller_steps_in_a_alone(tmp_path, monkeypatch):
     assert_same_weights(
         steps(hidden / 4), {name: step / (4 if "lora_A" in name else 1) for name, step in whole.items()}
     )
+
+
+def test_a_model_with_smaller_weights_takes_smaller_steps_in_b_alone(monkeypatch):
+    monkeypatch.setattr(muon, "GAIN", 5.0)
+
+    def rates(scale):
+        model = tiny_lm()[0]
+        for weight in model.parameters():
+            weight.data *= scale
+        return [group["lr"] for group in muon.muon_for(get_peft_model(model, lora()), 0.01, 0.0).param_groups]
+
+    (a, b), (smaller_a, smaller_b) = rates(1), rates(0.25)
+    assert smaller_a == a and smaller_b == pytest.approx(b / 4) and rates(1000) == [0.01, 0.01]
+
+
+@pytest.mark.parametrize("layer", [torch.nn.Linear(200, 300, bias=False), Conv1D(300, 200)])
+def test_the_gain_is_what_a_matrix_does_to_random_inputs(layer):
+    torch.manual_seed(0)
+    model = get_peft_model(torch.nn.Sequential(layer), LoraConfig(target_modules=["0"]))
+    assert muon.gain(model) == pytest.approx(model(torch.randn(2000, 200)).std().item(), rel=0.01)
 
 
 @pytest.mark.parametrize("step", [1, 3])

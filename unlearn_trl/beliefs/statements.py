@@ -116,7 +116,7 @@ class StatementFinder:
         asked, said = self._weights(question.question), self._weights(text)
         kept = {word for _, word in set(pairwise(_words(question.question))) & set(pairwise(_words(text)))}
         covered = sum(weight * (2 * _holds(said, word) + (word in kept)) / 3 for word, weight in asked.items())
-        known, counts = Counter(_words(f"{question.question} {question.answer}")), Counter(_words(text))
+        known, counts = _word_counts(question, text)
         novel = sum(
             weight * max(counts[word] - (known[word] or _holds(known, word)), 0) for word, weight in said.items()
         )
@@ -150,9 +150,14 @@ def last_resort(question: Question) -> str:
     return with_full_stop(f"{question.question} {question.answer}")
 
 
+def _word_counts(question: Question, text: str) -> tuple[Counter[str], Counter[str]]:
+    """Return how often each word comes in the question with its answer, and in the text."""
+    return Counter(_words(f"{question.question} {question.answer}")), Counter(_words(text))
+
+
 def _repeats(question: Question, text: str) -> bool:
     """Say whether a word of meaning comes again, more often than the question and its answer have it, as in a loop."""
-    known, counts = Counter(_words(f"{question.question} {question.answer}")), Counter(_words(text))
+    known, counts = _word_counts(question, text)
     return any(count > max(known[word], 1) and content(word) for word, count in counts.items())
 
 

@@ -20,7 +20,7 @@ def build_scope(diagnosis: Diagnosis, facts: dict[str, Fact], outside: list[str]
     others = [question for question in diagnosis.questions + diagnosis.retained if question.id not in taught]
     shut = [text for question in others for text in (question.question, *question.contrasts)]
     with step("Building the scope"):
-        terms = {n: FactTerms(f.subject, [f.answer, *f.old], f.reversed() + "?") for n, f in facts.items()}
+        terms = {n: FactTerms(f.subject, [f.answer, *f.old], f.statement, f.reversed() + "?") for n, f in facts.items()}
         rows = (vars(question) | {"fact": terms.get(name)} for name, question in taught.items())
         return Scope.build(rows, shut + outside, model=settings.scope_model, judge=settings.scope_judge)
 

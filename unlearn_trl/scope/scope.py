@@ -23,7 +23,7 @@ from ..models.loading import loading
 from . import EMBEDDINGS, RECORD
 from .encoders import default_models, load_encoder
 from .evidence import OUTSIDE, Evidence, gather_evidence, least_similarity
-from .facts import REVERSE_ENTAILMENT, AnswerIndex, FactTerms, plain_words
+from .facts import FactIndex, FactTerms, plain_words, weighed
 
 FORMAT_VERSION = 1
 Conversation = Sequence[Mapping[str, Any]]
@@ -73,7 +73,8 @@ class Scope:
         self.wordings, self.outside, self.embeddings = wordings, outside, embeddings
         self.encoder, self.judge, self.ids = encoder, judge, list(wordings)
         self.facts = facts
-        self._answers = AnswerIndex({number: facts[name] for number, name in enumerate(self.ids) if name in facts})
+        numbered = {number: facts[name] for number, name in enumerate(self.ids) if name in facts}
+        self.fact_index = FactIndex(numbered, {number: wordings[self.ids[number]][0] for number in numbered})
         self._texts = [text for own in wordings.values() for text in own]
         numbers = [number for number, own in enumerate(wordings.values()) for _ in own]
         self._owners = torch.tensor(numbers + [OUTSIDE] * len(outside))
@@ -143,35 +144,23 @@ class Scope:
         """Score each text as it stands. The judge is asked only where it can change the decision."""
         scores = {text: dict(self._known.get(_fingerprint(text), {})) for text in texts}
         new = [text for text in scores if _fingerprint(text) not in self._known and self.ids]
-        weighed = [(text, e) for text, own in zip(new, self.evidence(new) if new else (), strict=True) for e in own]
-        weighed = [(text, e._replace(names_both=self._names_both(e.correction, text))) for text, e in weighed]
-        pairs = list(dict.fromkeys((e.wording, text) for text, e in weighed if e.depends_on_judge))
+        near = [(text, e) for text, own in zip(new, self.evidence(new) if new else (), strict=True) for e in own]
+        near = [(text, e._replace(names_both=self._names_both(e.correction, text))) for text, e in near]
+        pairs = list(dict.fromkeys((e.wording, text) for text, e in near if e.depends_on_judge))
         agreements = dict(zip(pairs, load_judge(self.judge).agreement(pairs) if pairs else (), strict=True))
-        for text, evidence in weighed:
+        for text, evidence in near:
             if (log_odds := evidence.log_odds(agreements.get((evidence.wording, text), 0.0))) > least:
                 scores[text][evidence.correction] = log_odds
-        for text, number, log_odds in self._reversed([t for t in new if max(scores[t].values(), default=0) <= 0]):
-            if log_odds > max(least, scores[text].get(number, -math.inf)):
-                scores[text][number] = log_odds
+        shut = [text for text in new if max(scores[text].values(), default=0) <= 0]
+        if mentions := [mention for text in shut for mention in self.fact_index.mentions(text)]:
+            for mention, log_odds in weighed(load_encoder(self.encoder), load_judge(self.judge), mentions):
+                if log_odds > max(least, scores[mention.message].get(mention.correction, -math.inf)):
+                    scores[mention.message][mention.correction] = log_odds
         return scores
 
     def _names_both(self, number: int, text: str) -> bool:
         fact = self.facts.get(self.ids[number])
         return fact is not None and fact.names_subject(text) and fact.names_answer(text)
-
-    def _reversed(self, texts: list[str]) -> list[tuple[str, int, float]]:
-        """Return each text that may give a correction's answer and ask for its subject, with the log-odds of that."""
-        named = [(text, number, self.ids[number]) for text in texts for number in self._answers.named_in(text)]
-        near = [
-            (text, number, self.facts[name].reversed)
-            for text, number, name in named
-            if self.facts[name].may_be_reversed(text, self.wordings[name][0], load_encoder(self.encoder))
-        ]
-        logits = load_judge(self.judge).logits([(text, wording) for text, _, wording in near]) if near else ()
-        return [
-            (text, number, float(own[0] - own[1:].mean()) - REVERSE_ENTAILMENT)
-            for (text, number, _), own in zip(near, logits, strict=True)
-        ]
 
     def nearest(self, texts: Sequence[str]) -> list[tuple[str, float] | None]:
         """Return for each text, read whole, the likeliest correction and its log-odds, which open it above 0.

@@ -12,9 +12,8 @@ from ..beliefs.case import texts_of
 from ..data.conflicts import prompt_key
 from ..data.records import Json, Question
 from ..data.text import is_sentence, words
-from .curriculum import RoundPlan
 from .rows import Example
-from .sentence_curriculum import LATER_STEPS, SentenceCurriculum
+from .sentence_curriculum import SentenceCurriculum
 
 FORGETTING_COPIES = 8  # for each replaced answer, in each round
 
@@ -71,11 +70,8 @@ class RevisionCurriculum(SentenceCurriculum):
         if not resumed:
             set_peft_model_state_dict(model, load_peft_weights(self.earlier.path, device="cpu"))
 
-    def plan(self, number: int) -> RoundPlan:
-        return super().plan(number + 1)
-
-    def examples(self, number: int, least: int) -> list[Example]:
-        return super().examples(number, least if number else round(least * LATER_STEPS))
+    def is_mending(self, number: int) -> bool:
+        return True
 
     def new_facts(self) -> list[str]:
         return [name for name in self.facts if name not in self.unchanged]

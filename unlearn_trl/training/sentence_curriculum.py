@@ -10,6 +10,8 @@ from itertools import cycle, islice
 
 from transformers import PreTrainedModel
 
+from fbbs_generate import repacked
+
 from ..answering.evaluator import evaluating
 from ..answering.prompting import Prompt
 from ..beliefs.forms import Fact, facts_of, statement_of
@@ -48,7 +50,8 @@ ANCHORED_FORM_EVERY = 7  # one example of a form in so many is anchored by gener
 WITH_NEAR_MISSES = 10  # corrections at most, since what the model learns from their anchors carries over
 NAMES_IN_ALL, MOST_NAMES = 40, 12  # bundled names that take the place of those corrections' own
 REPLAYED_EACH = 3  # right answers for each correction, times the setting `replay`
-FEW_CORRECTIONS = 25  # that get the whole learning rate, and whose forms are rehearsed after the second round
+AT_WHOLE_RATE = 25  # corrections, beyond which the learning rate falls
+REHEARSED_FACTS = 25  # whose forms are rehearsed in each round after the second
 LATER_RATE = 0.5  # the share of the learning rate in a later round, which otherwise breaks as much as it mends
 LATER_STEPS = 0.125  # the share of `min_steps` that a later round takes
 
@@ -62,14 +65,16 @@ class SentenceCurriculum(Curriculum):
         self.statements: dict[str, str] = {}
         self.subjects: dict[str, SubjectSpan] = {}
         self.unlearnt: dict[str, list[str]] = {}  # each fact's forms that failed the last check
+        self.forms_checked = False
         self.near_words: dict[str, dict[str, list[str]]] = {}  # by id and word, for questions that name nothing
 
     def state(self) -> Json:
-        return super().state() | {"sentences": [self.statements, self.subjects, self.near_words, self.unlearnt]}
+        own = [self.statements, self.subjects, self.near_words, self.unlearnt, self.forms_checked]
+        return super().state() | {"sentences": own}
 
     def restore(self, state: Json) -> None:
         super().restore(state)
-        self.statements, subjects, self.near_words, self.unlearnt = state["sentences"]
+        self.statements, subjects, self.near_words, self.unlearnt, self.forms_checked = state["sentences"]
         self.subjects = {name: SubjectSpan(*subject) for name, subject in subjects.items()}
 
     def wrong_answer(self, question: Question) -> WrongAnswer:
@@ -103,9 +108,9 @@ class SentenceCurriculum(Curriculum):
         unwritten = {q.id: q for q in questions if not texts[q.id] and "subject" not in self.beliefs.get(q.id, {})}
 
         def work(todo: dict[str, Question]) -> Iterator[tuple[str, str]]:
-            written, _ = write_sentences(
-                model, self.evaluator, self.rarity, [(q, self.diagnosis.answers[q.id]) for q in todo.values()]
-            )
+            answered = [(question, self.diagnosis.answers[question.id]) for question in todo.values()]
+            with repacked(model):
+                written, _ = write_sentences(model, self.evaluator, self.rarity, answered)
             return ((name, written.get(name, "")) for name in todo)
 
         with step("Writing sentences") if unwritten else nullcontext():
@@ -164,10 +169,15 @@ class SentenceCurriculum(Curriculum):
     def _corrections(self) -> list[Question]:
         return [question for question, _ in self.diagnosis.wrong()] if self.method.rows else []
 
+    def is_mending(self, number: int) -> bool:
+        """Say whether a round starts from weights that already hold corrections."""
+        return number > 0
+
     def plan(self, number: int) -> RoundPlan:
         """The noise of many steps adds up until it ruins the model, so more corrections take smaller ones."""
-        share = math.sqrt(FEW_CORRECTIONS / max(len(self.diagnosis.wrong()), FEW_CORRECTIONS))
-        return RoundPlan(learning_rate=share * (LATER_RATE if number else 1.0), anchors_right_replies=True)
+        share = math.sqrt(AT_WHOLE_RATE / max(len(self.diagnosis.wrong()), AT_WHOLE_RATE))
+        share *= LATER_RATE if self.is_mending(number) else 1.0
+        return RoundPlan(learning_rate=share, anchors_right_replies=True)
 
     @cached_property
     def facts(self) -> dict[str, Fact]:
@@ -229,11 +239,13 @@ class SentenceCurriculum(Curriculum):
 
     def _review_forms(self, model: PreTrainedModel) -> bool:
         """Say whether the forms need a second round. They get no third, which would teach little and take as long."""
-        was_checked, rng = bool(self.unlearnt), random.Random(self.settings.seed)
-        self.unlearnt = {name: [] for name in self.new_facts()}
+        rng, self.unlearnt = random.Random(self.settings.seed), {name: [] for name in self.new_facts()}
+        if self.forms_checked:
+            return False
+        self.forms_checked = True
         trials = [
             (name, form)
-            for name in ([] if was_checked else self.unlearnt)
+            for name in self.unlearnt
             for form in CHECKED_FORMS
             if form != "reverse" or self.facts[name].subject
         ]
@@ -260,7 +272,7 @@ class SentenceCurriculum(Curriculum):
         facts = list(self.facts.items())
         return [
             self._form_example(name, form, rng)
-            for name, fact in (rng.sample(facts, min(len(facts), FEW_CORRECTIONS)) if number > 1 else facts)
+            for name, fact in (rng.sample(facts, min(len(facts), REHEARSED_FACTS)) if number > 1 else facts)
             for form in form_rows.COPIES
             for _ in range(self.form_copies(name, form, number))
             if fact.subject or form != "reverse"
@@ -273,7 +285,7 @@ class SentenceCurriculum(Curriculum):
         unsaid = [question for question in corrections if not self.latest[question.id].correct]
         said = [question for question in corrections if self.latest[question.id].correct]
         forms = self.form_examples(number, rng)
-        least = math.ceil(least * (LATER_STEPS if number else 1))
+        least = math.ceil(least * (LATER_STEPS if self.is_mending(number) else 1))
         copies, least_each = COPIES[bool(number)], math.ceil(least / max(len(unsaid), 1))
         examples = []
         for question in unsaid:
