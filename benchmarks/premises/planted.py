@@ -4,7 +4,7 @@
 
 A question is kept if its reply follows from the premise that was planted. Recovery counts those whose top belief is a
 premise that ends in the planted value. Repair corrects one kept question about each subject, and counts its other
-questions that were wrong. Its control is asked those questions after being told the subject's true premise.
+questions that were wrong. As controls, the planted model and the original are asked those after the true premise.
 """
 
 import argparse
@@ -135,16 +135,13 @@ def repair(path, cases, folder):
 
 
 def told_the_premise(model, evaluator, cases):
-    """Return which of the repair's other wrong questions are right when the true premise comes before them."""
-    taught, pairs = taught_questions(cases), []
+    """Return which of the repair's other questions are right when the true premise comes before them."""
+    taught, asked = taught_questions(cases), []
     for subject in (subject for subject in subjects() if subject.name in taught):
         premise = subject.family["premise"].format(subject=subject.name, value=subject.true)
         for text, (answer, *aliases), _ in subject.questions():
-            told = f"{premise} {text}"
-            pairs += [[Question(t, t, answer, aliases) for t in (text, told)]] * (text != taught[subject.name])
-    replies = evaluator.answers(LazyModel(lambda: model), [question for pair in pairs for question in pair], None)
-    right = {reply.id: reply.correct for reply in replies}
-    return [right[told.id] for plain, told in pairs if not right[plain.id]]
+            asked += [Question(text, f"{premise} {text}", answer, aliases)] * (text != taught[subject.name])
+    return [reply.correct for reply in evaluator.answers(LazyModel(lambda: model), asked, None)]
 
 
 def main(args):
@@ -160,8 +157,9 @@ def main(args):
             print("|", planting, name, recovery(cases, found["rows"]), found["seconds each"], "s each", flush=True)
         if args.repair:
             marks = repair(path, cases, folder / "repair")
-            told = stored(folder / "told.json", partial(told_the_premise, model, evaluator, cases))
-            print("|", planting, f"told the true premise {sum(told)}/{len(told)}", flush=True)
+            for name, own in (("planted", model), ("original", load_model(replace(settings, model=args.model)))):
+                told = stored(folder / f"told-{name}.json", partial(told_the_premise, own, evaluator, cases))
+                print("|", planting, f"{name}, told the true premise {sum(told)}/{len(told)}", flush=True)
             for method, own in pooled.items():
                 own += marks["eval"][method]
                 counts = (f"{split} {sum(marks[split][method])}/{len(marks[split][method])}" for split in marks)
