@@ -305,8 +305,11 @@ def test_the_paper_recipe_trains_on_its_two_terms_alone(tmp_path):
     assert {key for entry in log for key in entry if key.endswith("_loss")} == {"suppress_loss", "enhance_loss"}
 
 
-def test_four_bits(tmp_path, command):
+def test_four_bits(tmp_path):
     pytest.importorskip("bitsandbytes")
+    for part in tiny_lm(hidden_size=64, intermediate_size=64):  # on some CPUs, a row must hold a whole block
+        part.save_pretrained(tmp_path / "model")
+    command = arguments(tmp_path, str(tmp_path / "model"))
     assert finishes([*command, "--load_in_4bit", "--merge", "--rounds", "1"])
     assert any(weight.any() for name, weight in adapter(tmp_path / "out").items() if "lora_B" in name)
     merged = load_file(tmp_path / "out/models/belief-merged/model.safetensors")

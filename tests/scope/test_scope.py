@@ -10,7 +10,7 @@ from unlearn_trl import RectifyError, Scope
 from unlearn_trl.models.entailment import load_judge
 from unlearn_trl.scope import encoders
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
-from unlearn_trl.scope.facts import MOST_MENTIONS, FactIndex, FactTerms, weighed
+from unlearn_trl.scope.facts import MOST_MENTIONS, FactIndex, FactTerms, Mention, weighed
 from unlearn_trl.upstream import trim_relative_positions
 
 ROWS = [
@@ -198,6 +198,14 @@ def test_a_message_mentions_whole_names_and_no_answer_that_facts_share():
         "": [],
     }
     assert {text: [(m.correction, m.end) for m in index.mentions(text)] for text in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [("Li", "Does LI like lime?", "Does it like lime?"), ("Große Straße", "Is große-straße long?", "Is it long?")],
+)
+def test_only_the_whole_name_is_masked(name, text, expected):
+    assert Mention(text, 0, "subject", name, "", "").without_name(text) == expected
 
 
 def test_the_judge_reads_a_message_against_few_of_the_facts_that_it_names(monkeypatch):

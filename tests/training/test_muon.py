@@ -11,6 +11,8 @@ from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer
+from unlearn_trl.models.loading import load_model
+from unlearn_trl.settings import ModelSettings
 from unlearn_trl.training import muon
 
 
@@ -69,6 +71,13 @@ def test_the_gain_is_what_a_matrix_does_to_random_inputs(layer):
     torch.manual_seed(0)
     model = get_peft_model(torch.nn.Sequential(layer), LoraConfig(target_modules=["0"]))
     assert muon.gain(model) == pytest.approx(model(torch.randn(2000, 200)).std().item(), rel=0.01)
+
+
+def test_the_gain_is_the_same_in_four_bits(tiny_folder):
+    pytest.importorskip("bitsandbytes")
+    models = (load_model(ModelSettings(model=tiny_folder, load_in_4bit=small)) for small in (False, True))
+    whole, quantised = (muon.gain(get_peft_model(model, lora())) for model in models)
+    assert quantised == pytest.approx(whole, rel=0.03)
 
 
 @pytest.mark.parametrize("step", [1, 3])

@@ -55,7 +55,8 @@ class Mention(NamedTuple):
     statement: str
 
     def without_name(self, text: str) -> str:
-        return re.sub(r"\W+".join(plain_words(self.name)), "it", text, flags=re.IGNORECASE)
+        name = r"\W+".join(re.findall(r"\w+", self.name))
+        return re.sub(rf"\b{name}\b", "it", text, flags=re.IGNORECASE)
 
 
 class FactIndex:
