@@ -8,6 +8,8 @@ import pytest
 from tiny import SMOL, tiny_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from unlearn_trl.training import muon
+
 
 @pytest.fixture(autouse=True)
 def quick_collections():
@@ -30,9 +32,16 @@ def own_assets_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def whole_steps_for_tiny_models():
     """Their random weights are so small that a few steps in proportion would change no reply."""
+    real = muon.GAIN
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("unlearn_trl.training.muon.GAIN", 0.01)
-        yield
+        patch.setattr(muon, "GAIN", 0.01)
+        yield real
+
+
+@pytest.fixture
+def real_steps(whole_steps_for_tiny_models, monkeypatch):
+    """The steps that a user gets, and so does a subprocess."""
+    monkeypatch.setattr(muon, "GAIN", whole_steps_for_tiny_models)
 
 
 @pytest.fixture(scope="session")

@@ -194,6 +194,7 @@ def test_a_full_disk_at_any_write_loses_nothing(tmp_path, tiny_folder, monkeypat
         assert (tmp_path / "broken/out" / name).read_text() == (tmp_path / "whole/out" / name).read_text()
 
 
+@pytest.mark.usefixtures("real_steps")
 def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_folder, work):
     more, killed = ["--min_steps", "100", "--rounds", "1"], arguments(tmp_path / "killed", tiny_folder)
     with subprocess.Popen([sys.executable, "-m", "unlearn_trl", *killed, *more]) as process:
@@ -206,6 +207,7 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
     assert_same_weights(adapter(tmp_path / "killed/out"), adapter(tmp_path / "whole/out"))
 
 
+@pytest.mark.usefixtures("real_steps")
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
     in_two_processes(
         "-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), "--probes=15", timeout=300, status=1
