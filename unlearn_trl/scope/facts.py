@@ -112,11 +112,18 @@ def features(encoder: Encoder, judge: Judge, mentions: Sequence[Mention]) -> Ten
     return torch.cat([columns, against_neutral], 1)
 
 
+def _most_related(encoder: Encoder, mentions: list[Mention]) -> list[Mention]:
+    if len(mentions) <= MOST_MENTIONS:
+        return mentions
+    places = _relatedness(encoder, mentions).argsort(descending=True, stable=True)
+    return [mentions[place] for place in places[:MOST_MENTIONS].tolist()]
+
+
 def weighed(encoder: Encoder, judge: Judge, mentions: Sequence[Mention]) -> Iterator[tuple[Mention, float]]:
     """Yield each message's most related mentions, with the log-odds that it is about the fact."""
     by_message: dict[str, list[Mention]] = {}
-    for place in _relatedness(encoder, mentions).argsort(descending=True, stable=True).tolist():
-        by_message.setdefault(mentions[place].message, []).append(mentions[place])
-    kept = [mention for own in by_message.values() for mention in own[:MOST_MENTIONS]]
+    for mention in mentions:
+        by_message.setdefault(mention.message, []).append(mention)
+    kept = [mention for own in by_message.values() for mention in _most_related(encoder, own)]
     for mention, values in zip(kept, features(encoder, judge, kept), strict=True):
         yield mention, float(values @ torch.tensor(WEIGHTS[mention.end]))
