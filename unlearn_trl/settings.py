@@ -21,6 +21,7 @@ Options = dict[str, Any]  # by name, as the user gave them or a folder stored th
 Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 BeliefSearch = Literal["own", "fbbs", "forward", "backward", "post_hoc"]
 METHODS = ("belief", "answer", "knowledge", "sft", "control")
+DEFAULT_WRITER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Sources = str | list[str] | None  # a lone one is stored as text
 
