@@ -94,11 +94,28 @@ def test_each_request_gets_its_own_adapter_and_the_upstreams_own_bytes(upstream,
             assert response.content == upstream.sent and "base:" in response.text
             assert {key: value for key, value in upstream.bodies[-1].items() if key not in chosen} == body
         assert all(body.get("cache_prompt") is False for body in upstream.bodies) == (upstream.kind == "llamacpp")
-        both = client.chat.completions.create(model="any", messages=said(f"{OWL} {OTHER}"), max_tokens=10)
-        assert both.choices[0].message.content == f"{by('week1', OWL)}\n\n{by('base', OTHER)}"
-        assert [body["max_tokens"] for body in upstream.bodies[-2:]] == [5, 8] and both.usage.total_tokens == 14
-        whole = ask(client, f"{OWL} {OTHER}", response_format={"type": "json_object"})
-        assert whole == (by("week1", f"{OWL} {OTHER}"), "owl")
+
+
+def test_the_model_gets_the_users_own_words_whole_and_once(upstream, scoped_run, tmp_path):
+    questions = ["What time do you open on Sundays?", "How much is a towel?", "Who composed Wozzeck?"]
+    questions.append(painter := "Who painted Nighthawks?")
+    conversations = [
+        ["What time do you close on Mondays?", "At six.", "And on Sundays?"],
+        ["How big is a locker?", "40 litres.", "And a towel?"],
+        ["I like the opera Wozzeck.", "So do I.", "When was it composed?"],
+        [f"What does this print?\nprint(2 + 2)\n{painter}"],
+        [f"```\nx = member ? a : b;\n```\n{painter}"],
+        [f"Translate into French: Where is the station? {painter}"],
+        [f"{painter} Is it safe to swim after lunch?"],
+    ]
+    path = variant(scoped_run, tmp_path / "desk", questions=dict(enumerate(questions)))
+    with served(model=str(path), upstream=upstream.url) as (client, _):
+        for turns in conversations:
+            messages = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
+            for options in ({}, {"extra_body": {"json_schema": {"type": "object"}}}):
+                upstream.bodies.clear()
+                ask(client, messages, **options)
+                assert [body["messages"] for body in upstream.bodies] == [messages]
 
 
 def test_a_request_waits_out_a_restart_and_a_broken_stream_is_an_error(upstream, live, monkeypatch):

@@ -81,15 +81,12 @@ def test_models_usage_stop_and_health(client, running, stock):
     assert httpx2.get(running[1].url.replace("/v1", "/health")).json()["status"] == "ok"
 
 
-def test_two_questions_get_both_replies_within_the_limit(client, stock, scoped_run):
-    both, expected = f"{OTHER} {OWL}", f"{stock(OTHER, False)}\n\n{stock(OWL, True)}"
+def test_two_questions_get_one_reply_from_the_server_and_from_python(client, stock, scoped_run):
+    both = f"{OTHER} {OWL}"
     corrected = CorrectedModel.from_pretrained(scoped_run / "models/belief", dtype="float32")
-    chats = [[{"role": "system", "content": SYSTEM}, *said(text)] for text in (both, FERRY)]
-    assert corrected.chat(chats, max_new_tokens=LIMIT) == [expected, stock(FERRY, True)]
-    assert ask(client, both, max_tokens=2 * LIMIT, stream=True) == (expected, "owl")
-    for limit in (1, 3):
-        reply = client.chat.completions.create(model="any", messages=said(both), max_tokens=limit)
-        assert reply.usage.completion_tokens <= limit and reply.choices[0].finish_reason == "length"
+    chats = [[{"role": "system", "content": SYSTEM}, *said(text)] for text in (both, OTHER)]
+    assert corrected.chat(chats, max_new_tokens=LIMIT) == [stock(both, True), stock(OTHER, False)]
+    assert ask(client, both, stream=True) == (stock(both, True), "owl")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 
 from ..data.text import shortened
 from ..errors import RectifyError
-from ..scope.routing import opened_by
 from ..serving.deployment import Deployment
 from ..serving.local import LocalModel
 from ..serving.protocol import ApiError, ChatRequest, Message, Piece
@@ -56,14 +55,15 @@ async def _turn(deployment: Deployment, request: ChatRequest) -> str:
     """Show what a message opens and the replies to it, and return the one that a user would get."""
     release = deployment.release
     conversation = request.conversation(release.system_prompt)
-    (parts,) = deployment.route([conversation])
+    (route,) = deployment.route([conversation])
+    pieces = deployment.model.pieces(request, route.messages, route.adapted, None)
     if release.scope is not None:
-        for name in opened_by(parts):
+        for name in route.opens:
             show(f"opens {name}: {shortened(release.scope.wordings[name][0])}")
-        if not opened_by(parts):
+        if not route.opens:
             show("opens nothing")
-            return await _write("original", deployment.pieces(request, parts))
-    reply = await _write("corrected", deployment.pieces(request, parts))
+            return await _write("original", pieces)
+    reply = await _write("corrected", pieces)
     if release.model.adapter:  # a merged model no longer holds the original
         await _write("original", deployment.model.pieces(request, conversation, False, None))
     return reply

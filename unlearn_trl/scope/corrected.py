@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable
 from contextlib import nullcontext
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from ..errors import RectifyError
 from ..models.families import auto_class
 from ..models.loading import checked_from_pretrained, has_bf16, load_config, loading, with_adapter
-from .routing import SEPARATOR, messages_for, route
+from .routing import route
 from .scope import Conversation, Scope
 
 BATCH = 32
@@ -67,9 +66,6 @@ class CorrectedModel:
     def chat(self, conversations: Iterable[Conversation], **generate_kwargs: Any) -> list[str]:
         """Return the reply to each conversation, written with the adapter if its scope opens and without it if not.
 
-        Where a message asks a corrected question and others, each is answered by itself, within its own
-        `max_new_tokens`, and the replies are joined.
-
         Args:
             conversations: Lists of messages, each with `role` and `content`. Include the system prompt that the model
                 was corrected under.
@@ -80,15 +76,15 @@ class CorrectedModel:
         if generate_kwargs.get("num_return_sequences", 1) != 1:
             raise RectifyError("`chat` gives one reply to each conversation. Repeat the conversation to get several.")
         routes = route(self.scope, conversations)
-        replies: list[list[str]] = [[] for _ in routes]
-        for number, adapted in product(range(max(map(len, routes), default=0)), (True, False)):
-            places = [i for i, parts in enumerate(routes) if number < len(parts) and parts[number].adapted == adapted]
+        replies = [""] * len(routes)
+        for adapted in (True, False):
+            places = [i for i, own in enumerate(routes) if own.adapted == adapted]
             for batch in (places[i : i + BATCH] for i in range(0, len(places), BATCH)):
                 with self._lock, nullcontext() if adapted else self.model.disable_adapter():
-                    written = self._generate([messages_for(routes[i], replies[i]) for i in batch], **generate_kwargs)
+                    written = self._generate([routes[i].messages for i in batch], **generate_kwargs)
                 for i, reply in zip(batch, written, strict=True):
-                    replies[i].append(reply)
-        return [SEPARATOR.join(own) for own in replies]
+                    replies[i] = reply
+        return replies
 
     def _generate(
         self, conversations: list[Conversation], chat_template_kwargs: dict[str, Any] | None = None, **options: Any

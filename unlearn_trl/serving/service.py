@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from ..errors import RectifyError
-from ..scope.routing import Part, last_message, opened_by
+from ..scope.routing import Route, last_message
 from ..scope.scope import Conversation
 from ..settings import ServeSettings
 from .deployment import Deployment
@@ -29,7 +29,7 @@ class _Waiting:
     deployment: Deployment
     conversation: Conversation
     record: bool
-    parts: list[Part] | None = None
+    route: Route | None = None
 
 
 class Service:
@@ -82,11 +82,11 @@ class Service:
                 conversation = request.conversation(self.current.release.system_prompt)
                 self.waiting.append(routed := _Waiting(self.current, conversation, record=not routed))
                 await asyncio.get_running_loop().run_in_executor(self.router, self._route_waiting)
-            if routed.parts is None:
+            if routed.route is None:
                 raise ApiError(500, "The scope could not read this message.")
             began = False
             try:
-                async with aclosing(routed.deployment.respond(request, routed.conversation, routed.parts)) as items:
+                async with aclosing(routed.deployment.respond(request, routed.route)) as items:
                     async for item in items:
                         began = True
                         yield item
@@ -102,8 +102,8 @@ class Service:
         taken = [self.waiting.pop(0) for _ in range(len(self.waiting))]
         for deployment in {item.deployment for item in taken}:
             own = [item for item in taken if item.deployment is deployment]
-            for item, parts in zip(own, deployment.route([item.conversation for item in own]), strict=True):
-                item.parts = parts
+            for item, route in zip(own, deployment.route([item.conversation for item in own]), strict=True):
+                item.route = route
             if self.log and (new := [item for item in own if item.record]):
                 messages = [last_message(item.conversation) for item in new]
-                self.log.record(deployment.release.scope, messages, [opened_by(item.parts or []) for item in new])
+                self.log.record(deployment.release.scope, messages, [list(i.route.opens) for i in new if i.route])
