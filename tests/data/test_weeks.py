@@ -2,7 +2,7 @@
 
 import pytest
 
-from unlearn_trl import RectifyError
+from unlearn_trl import RectifyError, load_questions
 from unlearn_trl.cli.main import main
 from unlearn_trl.run.splits import read_splits
 from unlearn_trl.settings import Settings
@@ -66,6 +66,12 @@ def test_a_limit_on_the_questions_does_not_hide_a_later_files_row(files):
         "question,withdrawn\nwhen do you shut,yes\n",
         "Question;Answer;Withdraw\nWhen do you shut?;;x\nWhat's a day pass?;$6;no\n",
         "id,withdrawn\nT-2,TRUE\n",
+        "id,withdrawn\nt-2,TRUE\n",
+        "question,withdrawn\nclosing time,yes\n",
+        "question,withdrawn\nHow late can I stay?,yes\n",
+        "id,question,withdrawn\nT-2,Opening hours,yes\n",
+        "question,withdrawn,remove\nWhen do you shut?,,x\n",
+        "question,answer,withdrawn\nWhen do you shut?,7 pm,\nWhen do you shut?,,yes\n",
     ],
 )
 def test_a_later_file_withdraws_a_row(files, later):
@@ -73,10 +79,60 @@ def test_a_later_file_withdraws_a_row(files, later):
     assert main(["check", *files(FIRST, later)]) == 0
 
 
-def test_a_withdrawal_that_names_no_row_or_is_unclear_is_pointed_out(files, capsys):
-    assert main(["check", *files(FIRST, "question,withdrawn\nWhen do you shutt?,yes\nDogs?,soon\n")]) == 2
-    out = capsys.readouterr().out
-    assert "Did you mean When do you shut?" in out and "'soon', not yes or no" in out
+@pytest.mark.parametrize(
+    ("rows", "left"),
+    [
+        ("Door code?,4711,,\ndoor code,,,yes", []),
+        ("Door code?,4711,,\nDoor code?,4711,,yes", []),
+        ("Door code?,4711,How do I get in?,\nHow do I get in?,,,yes", []),
+        ("Door code?,4711,,yes\nDoor code?,1234,,", ["1234"]),
+        ("Door code?,4711,,\nDoor code?,,,yes\nDoor code?,1234,,", ["1234"]),
+        ("Door code?,4711,,\nDoor code?,4711,,yes\nDoor code?,1234,,\nDoor code?,1234,,yes", []),
+        ("Door code 1?,4711,,yes\nDoor code 2?,1234,,", ["1234"]),
+    ],
+)
+def test_a_file_withdraws_its_own_rows(files, rows, left):
+    (name,) = files(f"question,answer,rewordings,withdrawn\n{rows}\nDogs?,No,,\n")
+    assert [row.answer for row in train([name])] == load_questions(name)["answer"] == [*left, "No"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("Door code?,,yes\nDoor code?,4711,", "line 3: line 2 withdraws its question"),
+        ("Door code?,1234,\nDoor code?,4711,yes", "line 2: line 3 withdraws its question"),
+        ("Door code?,4711,\nDoor cod?,,yes", "line 3: .* If you mean 'Door code\\?'"),
+        ("When do you shutt?,,yes", "line 2: .* If you mean 'When do you shut\\?'"),
+        ("When do you shutt?,5 pm,yes", "line 2: .* If you mean 'When do you shut\\?'"),
+        ("When do you shut?,,soon", "'soon', not yes or no"),
+    ],
+)
+def test_a_withdrawal_that_is_unclear_or_nearly_names_a_row_stops_the_run(files, rows, message):
+    weeks = files(FIRST, f"question,answer,withdrawn\n{rows}\n")
+    with pytest.raises(RectifyError, match=message):
+        train(weeks)
+    assert main(["check", *weeks]) == 2
+
+
+def test_a_withdrawal_that_takes_nothing_back_is_pointed_out_unless_it_is_a_repeat(files, capsys):
+    later = "question,withdrawn\nWhen do you shut?,yes\n"
+    assert main(["check", *files(FIRST, later, f"{later}Dogs?,yes\n", "question,answer,retired\nCats?,No,x\n")]) == 0
+    out = " ".join(capsys.readouterr().out.split())
+    assert out.count("in no other row") == 1 and "'Dogs?', which is in no other row" in out
+    assert "'retired': it is not read. To withdraw" in out
+
+
+def test_a_withdrawal_that_gives_a_marked_message_names_its_correction(files):
+    *weeks, marks = files(
+        FIRST, "question,withdrawn\nStill open?,yes\n", "message,correction,mark\nStill open?,When do you shut?,yes\n"
+    )
+    with pytest.raises(RectifyError, match="marked as 'When do you shut"):
+        train(weeks, marks=[marks])
+
+
+def test_a_row_keeps_the_id_of_the_one_that_it_replaces_unless_it_has_its_own(files):
+    weeks = files(FIRST, "id,question,answer\n,what's a day pass,$7\nT-9,When do you shut?,6 pm\n")
+    assert [(row.id, row.answer) for row in train(weeks)] == [("T-1", "$7"), ("T-9", "6 pm")]
 
 
 @pytest.mark.parametrize("texts", [["question,answer\n"], [FIRST, "id,withdrawn\nT-1,yes\nT-2,yes\n"]])

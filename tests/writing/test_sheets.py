@@ -105,6 +105,24 @@ def test_logs_become_the_distinct_rejected_questions_by_frequency(saved, header,
     assert load_questions([row | {"answer": "good"} for row in found])["answer"] == ["good", "good"]
 
 
+def test_the_comments_on_rejected_replies_and_their_right_answer_are_kept(saved):
+    log = (
+        "question,response,feedback,User comment,finish_reason,correct_answer\nFee?,$1,down,It went up.,stop,\n"
+        "fee,$1,down,=2 now,stop,$2\nFee?,$1,down,It went up.,stop,\nFee?,$2,up,Thanks,stop,\n"
+    )
+    (row,) = sheet(saved("log.csv", log))
+    assert (row["answer"], row["comments"], row["times"]) == ("$2", "It went up.\n=2 now", 3)
+
+
+def test_a_faq_may_have_full_width_labels(saved):
+    found = sheet(saved("faq.txt", "Ｑ１：可以带狗吗\nＡ１：不可以。\n问：有车位吗？答：有。\nQ3. Fee\nA3. $2\n"))
+    assert [(row["question"], row["answer"]) for row in found] == [
+        ("可以带狗吗", "不可以。"),
+        ("有车位吗？", "有。"),
+        ("Fee", "$2"),
+    ]
+
+
 def test_a_scale_that_does_not_say_which_replies_are_rejected_is_a_question(saved, capsys):
     log = saved("log.csv", "question,response,score\nA?,a,0.4\nB?,b,0.9\n")
     assert main(["sheet", log, "--output", f"{log}.jsonl"]) == 2

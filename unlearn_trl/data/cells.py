@@ -9,6 +9,12 @@ import warnings
 from typing import Any, NamedTuple
 
 MAX_CELL = 1_000_000
+# An apostrophe that keeps a spreadsheet from running a cell. One that is closed later, as in '-v', is a quotation mark.
+_FORMULA_GUARD = r"(?s)'[=+\-@](?!.*'(?!\w))"
+# Tab-separated exports write a line break as \n. It is told from a path's or a formula's by ending a sentence, or by
+# being doubled, in a cell that has no real line break, no quoted code and no other backslash.
+_WRITTEN_BREAK = r"\w\w[.:!?] *(\\r)?\\n|\\n(\\r)?\\n"
+_CODE = r"""[\n"`]|\\(?!n|r\\n)"""
 _SPEAKERS = {"human": "user", "gpt": "assistant"}
 
 
@@ -88,4 +94,14 @@ def as_turns(messages: Any) -> list[dict[str, str]]:
         if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
             content = "\n".join(as_text(part["text"]) for part in content)
         turns.append({"role": _SPEAKERS.get(role, role), "content": as_text(content)})
-    return turns
+    # Some tools export an empty system turn where there was none. It must not stand in for the user's system prompt.
+    return [turn for turn in turns if turn["content"] or turn["role"] != "system"]
+
+
+def unescaped(cell: str, tab_separated: bool) -> str:
+    """Return a cell of a delimited file without what an export has added to protect it."""
+    if re.match(_FORMULA_GUARD, cell):
+        cell = cell[1:]
+    if tab_separated and re.search(_WRITTEN_BREAK, cell) and not re.search(_CODE, cell):
+        cell = cell.replace("\\r\\n", "\n").replace("\\n", "\n")
+    return cell

@@ -26,6 +26,8 @@ _SCALES = {"rating", "score", "stars", "reward"}
 _OPINIONS = _SCALES | {"feedback", "thumbs", "thumb", "vote", "verdict", "grade", "judgement", "judgment", "quality"}
 _PRAISE = {"correct", "iscorrect", "label", "helpful", "liked", "accepted", "approved", "passed", "good", "ok"}
 _BLAME = {"wrong", "incorrect", "bad", "rejected", "flagged", "disliked", "down", "hallucination", "hallucinated"}
+_COMMENTS = {"comment", "comments", "note", "notes", "remark", "remarks"}
+_BOOKKEEPING = {"id", "at", "time", "timestamp", "date", "by"}  # as in `feedback_id`
 # Columns that count votes, by their names without the words in `_COUNTING`.
 _VOTES_FOR = r"thumbs?up|(votes?)?up(votes?)?|likes?|helpful(votes)?|votesfor|positivevotes"
 _VOTES_AGAINST = r"thumbs?down|(votes?)?down(votes?)?|dislikes?|(un|not)helpful(votes)?|votesagainst|negativevotes"
@@ -77,6 +79,17 @@ def tallies(grades: Sequence[Column]) -> list[Column]:
 
 def has_grade_name(column: Column) -> bool:
     return bool(column.words & (_OPINIONS | _PRAISE | _BLAME)) or _side(column) is not None
+
+
+def has_comment_name(column: Column) -> bool:
+    """Say whether a column is named for what a person wrote about a reply. `finish_reason` is not."""
+    own = Column(column.name.rpartition(".")[2])
+    return bool(own.words & _COMMENTS) or own.key == "reason"
+
+
+def holds_comments(column: Column) -> bool:
+    named = has_comment_name(column) or ("feedback" in column.words and column.words.isdisjoint(_BOOKKEEPING))
+    return named and not column.all_match(_NUMBER)
 
 
 def holds_verdicts(column: Column) -> bool:

@@ -8,20 +8,22 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import RectifyError
 from ..settings import ReadSettings, build
 from .cells import BadRow, Unreadable, fold
+from .chats import by_graded_reply
 from .columns import Column
 from .conflicts import Prompt, contradictions, keep_apart, prompt_key
 from .published import flattened
 from .records import Question
 from .roles import Roles, may_be_read
-from .rows import Draft, Withdrawal, read_row, read_withdrawal
+from .rows import Draft, read_comments, read_row, read_withdrawal
 from .tables import Row, read_rows
+from .withdrawals import RowFinder, Withdrawal
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +41,8 @@ class Intake:
     unusable: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     withdrawn: dict[str, Withdrawal] = field(default_factory=dict)  # by place
+    applied: set[str] = field(default_factory=set)  # the places of the withdrawals that name a row of this source
+    comments: dict[str, list[str]] = field(default_factory=dict)  # on a log's replies, by place
 
     def usable(self, skip_bad_rows: bool, may_be_empty: bool = False) -> list[Question]:
         """Return the questions, and log the doubts. `may_be_empty` allows for no rows, or only withdrawn ones."""
@@ -70,6 +74,11 @@ def sameness(question: Question) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
+def made_id(question: Question) -> str:
+    """Return the id of a row that gives none."""
+    return sameness(question)[:12]
+
+
 def read_questions(
     source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None, answers: bool = True,
     grades: bool = False,
@@ -77,7 +86,7 @@ def read_questions(
     """Read a source.
 
     Without `answers`, a row needs none, and a rejected reply becomes its `prediction`. With `grades`, a column that
-    grades the replies must say which it rejects.
+    grades the replies must say which it rejects, and the comments on them are read.
     """
     intake = Intake(str(source) if isinstance(source, str | Path) else "The data")
     try:
@@ -130,8 +139,9 @@ def _drafts(
     def is_header(names: list[str]) -> bool:
         return Roles([Column(name) for name in names], settings, answers).is_header
 
-    columns, rows = by_column(read_rows(source, is_header, settings.sheet, split), settings)
-    roles, drafts = Roles(columns, settings, answers), []
+    table = read_rows(source, is_header, settings.sheet, split)
+    columns, rows = by_column((part for row in table for part in by_graded_reply(row)), settings)
+    roles, drafts, withdrawals = Roles(columns, settings, answers), dict[int, tuple[str, Draft]](), {}
     if columns:
         roles.check()
     if grades:
@@ -141,14 +151,42 @@ def _drafts(
             if row.problem:
                 raise BadRow(row.problem)
             if withdrawal := read_withdrawal(roles, number):
-                intake.withdrawn[row.place] = withdrawal
+                withdrawals[number] = row.place, withdrawal
             else:
-                drafts.append((row.place, read_row(roles, number)))
+                drafts[number] = row.place, read_row(roles, number)
+            if grades:
+                intake.comments[row.place] = read_comments(roles, number)
         except BadRow as problem:
             intake.unusable.append(f"{row.place}: {problem}")
     intake.columns, intake.ignored = roles.used(), [column.name for column in roles.free]
     intake.doubts += roles.doubts() if answers else []
-    return drafts
+    return _not_withdrawn(drafts, withdrawals, intake) if withdrawals else list(drafts.values())
+
+
+def _not_withdrawn(
+    drafts: dict[int, tuple[str, Draft]], withdrawals: dict[int, tuple[str, Withdrawal]], intake: Intake
+) -> list[tuple[str, Draft]]:
+    """Apply a source's withdrawals to its own rows. Both are given by the number of their row.
+
+    A withdrawal takes back the rows above it. A row below it is a successor if the withdrawal has taken back another,
+    or holds another answer. Any other clash could be meant either way, as a sheet may be sorted, and so is refused.
+    """
+    numbers, gone = list(drafts), set[int]()
+    finder = RowFinder([replace(d.question, id=d.question.id or made_id(d.question)) for _, d in drafts.values()])
+    for at, (place, withdrawal) in withdrawals.items():
+        intake.withdrawn[place], named = withdrawal, finder.named(withdrawal)
+        intake.applied |= {place} if named else set()
+        for i in (i for i in named if numbers[i] not in gone):
+            (where, draft), is_above = drafts[numbers[i]], numbers[i] < at
+            differs = withdrawal.has_other_answer(draft.question)
+            if not is_above and (differs or numbers[named[0]] < at):
+                continue
+            gone.add(numbers[i])
+            if is_above and not differs:
+                intake.doubts.append(f"{place}: it withdraws {draft.question.question[:80]!r} of {where}")
+            else:
+                intake.unusable.append(f"{where}: {place} withdraws its question. Delete the row that is out of date")
+    return [entry for number, entry in drafts.items() if number not in gone]
 
 
 def _place(draft: Draft, answer: str, form: str) -> int | None:
@@ -226,7 +264,7 @@ def _identify(intake: Intake) -> None:
         elif earlier is not question:
             answers = f"{question.answer[:80]!r} here, but {earlier.answer[:80]!r} at {earlier_place}"
             intake.doubts.append(f"{place}: the same question has the answer {answers}")
-        name = question.id or sameness(question)[:12]
+        name = question.id or made_id(question)
         uses[name] += 1
         while uses[name] > 1 and f"{name}-{uses[name]}" in own:
             uses[name] += 1

@@ -5,9 +5,9 @@ from pathlib import Path
 from ..errors import RectifyError, naming
 from ..settings import ReadSettings
 from .cells import BadRow, as_text, as_turns
+from .chats import is_chat
 from .columns import NAMES, Column, called, holder, name_key, preferred
 from .loading import by_column, log_lines
-from .roles import is_chat
 from .tables import read_rows, read_text
 
 _NAMES = f"message customermessage {NAMES['question']} text utterance content body"

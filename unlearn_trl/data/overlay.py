@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from ..errors import suggestion
-from .cells import wording
+from ..errors import RectifyError
 from .conflicts import PARTS, Prompt, keep_apart, prompt_key
-from .loading import Intake
+from .loading import Intake, made_id
 from .records import Question
-from .rows import Withdrawal
 from .text import shortened, words
+from .withdrawals import RowFinder, Withdrawal
 
 _SAME_QUESTION = ("rewordings", "paraphrases")  # the parts that have their row's answer
 
@@ -24,22 +23,22 @@ def _is_new(answer: str, row: Question) -> bool:
     return not any(_overlaps(answer, right) for right in (*row.accepted, row.target_reply or row.answer))
 
 
-def _is_named(question: Question, withdrawal: Withdrawal) -> bool:
-    if not withdrawal.question:
-        return question.id == withdrawal.id
-    return wording(question.question) == wording(withdrawal.question) and withdrawal.context in (None, question.context)
-
-
 @dataclass
 class Corrections:
     """The rows that are in force after the files that have been added."""
 
     questions: list[Question] = field(default_factory=list)
     places: list[str] = field(default_factory=list)  # each with its file's name
+    withdrawn: list[Question] = field(default_factory=list)
+    unmatched: dict[str, Withdrawal] = field(default_factory=dict)  # those that named no row, by file and place
 
     def add(self, later: Intake) -> list[str]:
-        """Lay a file over the rows so far. Return a line for each of them that it changes."""
-        said = [line for place, row in later.withdrawn.items() for line in self._withdraw(place, row)]
+        """Lay a file over the rows so far. Return a line for each of them that it changes.
+
+        Raises:
+            RectifyError: If a withdrawal misses a row by a typing slip, which would leave that row in force.
+        """
+        said = self._withdraw(later) if later.withdrawn else []
         rows, earlier_rows = [replace(question) for question in later.questions], bool(self.questions)
         asked: dict[Prompt, tuple[str, Question]] = {}
         for place, row in zip(later.places, rows, strict=True):
@@ -63,20 +62,55 @@ class Corrections:
         left_out = keep_apart(self.questions, self.places) if earlier_rows else []
         return said + [line.removeprefix(f"{later.name}, ") for line in left_out]
 
-    def _withdraw(self, place: str, withdrawal: Withdrawal) -> list[str]:
-        gone = [i for i, question in enumerate(self.questions) if _is_named(question, withdrawal)]
-        if self.questions and not gone:
-            close = suggestion(withdrawal.question, (question.question for question in self.questions))
-            named = shortened(withdrawal.question or withdrawal.id, 80)
-            return [f"{place}: it withdraws {named!r}, but no earlier file has such a row.{close}"]
-        return [
-            f"{place}: it withdraws {shortened(self.questions.pop(i).question, 80)!r} of {self.places.pop(i)}"
-            for i in reversed(gone)
+    def check_none_names(self, reworded: list[Question]) -> None:
+        """Raise if a withdrawal that took nothing back names a rewording that the rows have gained since, by a mark."""
+        finder, before = RowFinder(reworded), RowFinder(self.questions)
+        for place, withdrawal in self.unmatched.items():
+            if (named := finder.named(withdrawal)) and not before.named(withdrawal):
+                question = shortened(reworded[named[0]].question, 80)
+                raise RectifyError(
+                    f"{place}: it withdraws a message that is marked as {question!r}. "
+                    "Give that question to withdraw the correction, or else change the mark."
+                )
+
+    def _withdraw(self, later: Intake) -> list[str]:
+        in_force, already_gone = RowFinder(self.questions), RowFinder(self.withdrawn)
+        gone, unmatched = dict[int, str](), {}
+        for place, withdrawal in later.withdrawn.items():
+            named = in_force.named(withdrawal)
+            gone |= dict.fromkeys(named, place)
+            if not (named or place in later.applied or already_gone.named(withdrawal)):
+                unmatched[place] = withdrawal
+        said = [
+            f"{place}: it withdraws {shortened(self.questions[i].question, 80)!r} of {self.places[i]}"
+            for i, place in gone.items()
         ]
+        self.withdrawn += [self.questions[i] for i in gone]
+        self.places = [place for i, place in enumerate(self.places) if i not in gone]
+        self.questions = [question for i, question in enumerate(self.questions) if i not in gone]
+        self.unmatched |= {f"{later.name}, {place}": withdrawal for place, withdrawal in unmatched.items()}
+        return said + (self._account_for(unmatched, later) if unmatched else [])
+
+    def _account_for(self, unmatched: dict[str, Withdrawal], later: Intake) -> list[str]:
+        """Name the withdrawals that took nothing back, and raise for one that nearly did."""
+        finder, said = RowFinder(self.questions + later.questions), []
+        for place, withdrawal in unmatched.items():
+            named = shortened(withdrawal.question or withdrawal.id, 80)
+            problem = f"{place}: it withdraws {named!r}, which is in no other row so far"
+            if meant := finder.nearly_named(withdrawal):
+                raise RectifyError(
+                    f"{later.name}, {problem}. If you mean {shortened(meant, 80)!r}, copy its question and context "
+                    "exactly. Otherwise delete this row."
+                )
+            if self.questions or not withdrawal.answer:  # or else the row is itself the correction that it withdraws
+                said.append(problem)
+        return said
 
 
 def _succeed(row: Question, earlier: Question, asked: dict[Prompt, tuple[str, Question]]) -> str:
-    """Have a row ban the answers of the one that it replaces, and take the lists that it lacks. Say what it took."""
+    """Have a row ban the answers of the one that it replaces, and take the id and lists that it lacks. Say so."""
+    if row.id == made_id(row):
+        row.id = earlier.id
     banned = [text for text in (earlier.answer, *earlier.must_not_say) if _is_new(text, row)]
     row.must_not_say = list(dict.fromkeys(row.must_not_say + banned))
     own = {prompt_key(row, text) for part in PARTS for text in getattr(row, part)} | asked.keys()

@@ -7,8 +7,9 @@ from typing import Any
 import regex
 
 from .cells import BadRow, as_literal, as_text, as_texts
+from .chats import nested_feedback, with_chat_on_top
 from .columns import NAMES, Column
-from .feedback import has_grade_name, verdict
+from .feedback import verdict
 from .tables import Row
 
 # Names that have these roles only beside the others of their data set.
@@ -44,7 +45,8 @@ def flattened(row: Row) -> Iterator[Row]:
             others = {name: cell for name, cell in cells.items() if name != "supporting_facts"}
             yield Row(row.place, others | {"context": None, "supporting sentences": found})
         else:
-            yield row._replace(cells=cells | _nested_grades(cells))
+            cells = with_chat_on_top(cells)
+            yield row._replace(cells=cells | nested_feedback(cells))
     except BadRow as problem:
         yield Row(row.place, {}, str(problem))
 
@@ -85,18 +87,6 @@ def _supporting_sentences(facts: Any, context: Any) -> list[str]:
         return [as_text(pages[title][int(i)]) for title, i in pairs if int(i) < len(pages.get(title, []))]
     except (KeyError, TypeError, ValueError):
         raise BadRow("its `supporting_facts` and `context` are not in HotpotQA's layout") from None
-
-
-def _nested_grades(cells: dict[str, Any]) -> dict[str, Any]:
-    """Return the grades that a log keeps inside an object, or on the last turn of a chat."""
-    found = {}
-    for name, cell in cells.items():
-        if isinstance(cell, list) and cell and isinstance(cell[-1], dict) and cell[-1].keys() & {"role", "from"}:
-            cell = cell[-1]
-        for key, value in cell.items() if isinstance(cell, dict) else ():
-            if isinstance(value, str | int | float) and has_grade_name(Column(f"{name}.{key}")):
-                found[f"{name}.{key}"] = value
-    return found
 
 
 def prompts(value: Any, separator: str | None) -> list[str]:

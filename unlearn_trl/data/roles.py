@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 from ..errors import RectifyError
 from ..settings import ReadSettings
 from .answer_columns import AnswerColumns, may_hold_answers
 from .cells import BadRow, as_turns, fold
+from .chats import CHAT_NAMES, is_chat
 from .columns import LISTS, NAMES, Column, called, name_key, preferred
-from .feedback import holds_verdicts
+from .feedback import holds_comments, holds_verdicts, ticked
 from .published import dialect
 
 _CHOICE = re.compile(r"(?:choice|option|opt|op|answer|ending)?([a-j])|(?:choice|option|opt|answer|ending)(\d\d?)")
@@ -21,8 +21,8 @@ _DISTRACTOR = re.compile(r"distractors?\d*|(?:incorrect|wrong)answer(?:s\d*|\d+)
 _LIKE_ANSWERS = re.compile(
     r"(answer|choice|option|alternative|distractor|solution|target|truth|correction)s?\d*|(in)?correct|expected|gold"
 )
-_CHATS = "messages conversations"
 _RIGHT_ANSWERS = "correctanswers"  # aliases, where another column holds the one to teach
+_LIKE_WITHDRAWN = {"withdrawn", "withdrawal", "deleted", "removed", "retracted", "retired", "revoked"}
 _KNOWN = {key for names in (*NAMES.values(), *LISTS.values()) for key in names.split()} | {"labels", "loc", "alt"}
 
 
@@ -32,11 +32,6 @@ def may_be_read(column: Column, settings: ReadSettings) -> bool:
     named = {name_key(name) for value in options for name in ([value] if isinstance(value, str) else value)}
     known = not {column.key, column.key.rstrip("0123456789")}.isdisjoint(_KNOWN | named)
     return known or may_hold_answers(column) or bool(_DISTRACTOR.fullmatch(column.key))
-
-
-def is_chat(column: Column, value: Any) -> bool:
-    written = isinstance(value, str) and column.key in _CHATS.split() and re.match(r"\s*\[\s*\{", value)
-    return isinstance(value, list) or bool(written)
 
 
 def _last_replies(chats: Column) -> Column:
@@ -61,7 +56,7 @@ class Roles:
         self.of["distractors"] = [column for name in settings.distractor_columns for column in self._named(name)]
         self.of["choice"] = [column for name in settings.choice_columns for column in self._named(name)]
         self._assign(dialect(self.all))
-        self.of["question"] = self.of["question"] or called(self.of["answer"], _CHATS)
+        self.of["question"] = self.of["question"] or called(self.of["answer"], CHAT_NAMES)
         if not settings.question_column and called(self.of["question"], "instruction"):
             self.of["input"] = called(self.free, "input")
         self.of["choice"] = self.of["choice"] or self._lettered_columns()
@@ -97,6 +92,8 @@ class Roles:
             self.of["choice"] = _by_label(labels)
         for role, keys in NAMES.items():
             self.of[role] = self.of[role] or preferred(called(self.free, f"{keys} {own_names.get(role, '')}"))
+        beside = called(self.free, NAMES["withdrawn"])  # a yes in any of these columns counts
+        self.of["withdrawn"] += [column for column in beside if any(map(ticked, column.values()))]
         self.of["answer"] = self.of["answer"] or called(self.free, own_names.get("answer", ""))
         for role, keys in LISTS.items():
             names, free = f"{keys} {own_names.get(role, '')}".split(), self.free
@@ -112,6 +109,16 @@ class Roles:
             given in cell or "\n" in cell.strip() for cell in typed
         )
         return ";" if unused and any(";" in cell for cell in typed) else given
+
+    @cached_property
+    def comments(self) -> list[Column]:
+        """Return the columns of a log that hold what people wrote about its replies."""
+        return [column for column in self.free if holds_comments(column)]
+
+    @cached_property
+    def follow_up_flags(self) -> list[Column]:
+        """Return the columns by which a knowledge base marks the rows that only answer a prompt of its own."""
+        return called(self.free, "iscontextonly contextonly")
 
     @cached_property
     def choice_numbers(self) -> list[str]:
@@ -138,7 +145,7 @@ class Roles:
 
     @property
     def is_header(self) -> bool:
-        chat = called(self.of["question"], _CHATS)
+        chat = called(self.of["question"], CHAT_NAMES)
         logged = self.of["prediction"] or any(map(may_hold_answers, self.free))
         answerable = self.of["answer"] or chat or logged or not self.needs_answers
         return not self.missing and bool((self.of["question"] and answerable) or self._can_withdraw)
@@ -166,7 +173,7 @@ class Roles:
         found = [column for column in named if not column.words & {"id", "is"}] + self._unread_choices(ignored)
         remedy = "If it should be, name it with --answer_column, --aliases_column or --choice_columns"
         notes = dict.fromkeys(found, f"it looks like answers or choices, and is not read. {remedy}")
-        for column in (column for column in ignored if "withdrawn" in column.values()):
+        for column in filter(_may_withdraw, self.free):
             notes[column] = "it is not read. To withdraw a row, put yes in a column `withdrawn`"
         return self.answers.doubts() + [f"the column {column.name!r}: {note}" for column, note in notes.items()]
 
@@ -186,6 +193,11 @@ class Roles:
         roles = self.of | {"choices": self.of["choices"] + self.of["choice"], "choice": []}
         names = {role: ", ".join(c.name for c in roles[role] if c.filled) for role in ("question", "answer", *roles)}
         return {role: listed for role, listed in names.items() if listed}
+
+
+def _may_withdraw(column: Column) -> bool:
+    is_ticked = bool(column.words & _LIKE_WITHDRAWN) and any(map(ticked, column.values()))
+    return is_ticked or not _LIKE_WITHDRAWN.isdisjoint(column.values())
 
 
 def _families(columns: Sequence[Column]) -> list[list[Column]]:

@@ -3,15 +3,17 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from .cells import BadRow, as_items, as_literal, as_text, as_texts, as_turns
-from .columns import LISTS, NAMES, holder, name_key
+from .chats import is_chat
+from .columns import LISTS, NAMES, Column, holder, name_key
 from .feedback import ticked, verdict
 from .published import final_answer, prompts, working
 from .records import Question
-from .roles import Roles, is_chat
+from .roles import Roles
 from .typed_lists import labelled_choices, listed_values, may_be_list
+from .withdrawals import Withdrawal
 
 MAX_QUESTION = 100_000  # characters, also of an answer or a choice
 MAX_CHOICES = 100
@@ -28,28 +30,30 @@ class Draft:
     doubts: list[str] = field(default_factory=list)
 
 
-class Withdrawal(NamedTuple):
-    """A row that takes a correction back. It names it by its question, or else by its id."""
-
-    question: str
-    id: str
-    context: str | None
-
-
-def read_withdrawal(roles: Roles, row: int) -> Withdrawal | None:
-    column = holder(roles.of["withdrawn"], row)
+def _is_withdrawn(column: Column, row: int) -> bool:
     mark = as_text(column.at(row))
     withdrawn = bool(mark) and (name_key(mark) in NAMES["withdrawn"].split() or ticked(mark))
     if withdrawn is None:
         raise BadRow(f"its {column.name!r} is {mark[:80]!r}, not yes or no")
-    if not withdrawn:
+    return withdrawn
+
+
+def read_withdrawal(roles: Roles, row: int) -> Withdrawal | None:
+    if not any(_is_withdrawn(column, row) for column in roles.of["withdrawn"]):
         return None
-    asked, name, context = (holder(roles.of[role], row).at(row) for role in ("question", "id", "context"))
+    with suppress(BadRow):  # a whole row is read as it was before it was withdrawn
+        whole = read_row(roles, row).question
+        return Withdrawal(whole.question, whole.id, whole.context, "" if whole.choices else whole.answer)
+    asked, more, name, context = (holder(roles.of[r], row).at(row) for r in ("question", "input", "id", "context"))
     if is_chat(holder(roles.of["question"], row), asked):
         asked, _ = _last_question(as_turns(asked))
     if not (as_text(asked) or as_text(name)):
         raise BadRow("it is withdrawn, but has neither a question nor an id")
-    return Withdrawal(as_text(asked), as_text(name), "\n\n".join(as_texts(context)) or None)
+    return Withdrawal(_with_input(asked, more), as_text(name), "\n\n".join(as_texts(context)) or None)
+
+
+def _with_input(asked: Any, more: Any) -> str:
+    return "\n\n".join(as_texts(as_text(asked)) + as_texts(as_text(more)))
 
 
 def read_row(roles: Roles, row: int) -> Draft:
@@ -61,8 +65,10 @@ def read_row(roles: Roles, row: int) -> Draft:
         asked, cell["choices"] = asked.get("stem", asked.get("text")), asked.get("choices", cell["choices"])
     if is_chat(holder(roles.of["question"], row), asked):
         asked, history = _last_question(as_turns(asked))
-    if not (asked := "\n\n".join(as_texts(as_text(asked)) + as_texts(as_text(cell["input"])))):
+    if not (asked := _with_input(asked, cell["input"])):
         raise BadRow("it has no question")
+    if flag := next((column for column in roles.follow_up_flags if ticked(column.at(row))), None):
+        raise BadRow(f"its {flag.name!r} says that {asked[:80]!r} is only a follow-up, and no question by itself")
     answer, *aliases = _answers(roles, row)
     question = Question(as_text(cell["id"]), asked, answer, history=history, evidence=as_texts(cell["evidence"]))
     question.aliases = [a for a in dict.fromkeys(aliases + as_texts(cell["aliases"], separator)) if a != answer]
@@ -83,7 +89,17 @@ def read_row(roles: Roles, row: int) -> Draft:
     if not question.choices and (result := final_answer(answer)):
         question.answer, question.evidence = result, question.evidence or [working(answer)]
     _check_limits(question, separator)
+    if re.search(r"\w\\n[A-Z\d*-]", f"{answer} {question.target_reply}"):
+        draft.doubts.append(
+            "it holds \\n, which is taught as those two characters. If it means a new line, put one there"
+        )
     return draft
+
+
+def read_comments(roles: Roles, row: int) -> list[str]:
+    """Return what people wrote about a logged reply."""
+    cells = (column.cells.get(row) for column in roles.comments)
+    return [text for cell in cells if isinstance(cell, str) and (text := cell.encode(errors="ignore").decode().strip())]
 
 
 def _last_question(turns: list[dict[str, str]]) -> tuple[str, list[dict[str, str]]]:

@@ -1,4 +1,4 @@
-"""Reads rows from files and data sets, each with the place where a person would look for it. Cells stay as typed."""
+"""Reads rows from files and data sets, each with the place where a person would look for it."""
 
 import csv
 import gzip
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import RectifyError
-from .cells import MAX_CELL, Unreadable
+from .cells import MAX_CELL, Unreadable, unescaped
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_NESTING = 16
@@ -139,7 +139,7 @@ def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[Any]]]:
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            yield number, [unescaped(cell, delimiter == "\t") for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
         raise RectifyError(

@@ -35,7 +35,7 @@ DATA |= set(option_names(ReadSettings))
 def read_splits(settings: Settings, given: Options, stored: Splits | None = None) -> Splits:
     """Read the sources. `given` has those that were passed as objects, and `stored` the splits that have no source."""
     sources = {name: given.get(name, getattr(settings, name)) for name in SOURCES}
-    splits = dict(stored or {})
+    splits, corrections = dict(stored or {}), Corrections()
     if sources["data"] is None and "train" not in splits:
         raise RectifyError("Name the questions with --data.")
 
@@ -44,11 +44,13 @@ def read_splits(settings: Settings, given: Options, stored: Splits | None = None
 
     if sources["data"] is not None:
         several = "data" not in given and isinstance(settings.data, list)
-        splits = {"train": _training_questions(sources["data"] if several else [sources["data"]], settings)} | splits
+        corrections = _corrections(sources["data"] if several else [sources["data"]], settings)
+        splits = {"train": corrections.questions[: settings.max_questions]} | splits
     if settings.marks:
         marks = Marks(_marks(settings), splits["train"])
         splits["train"] = marks.reworded()
         log_lines("The marks", marks.notices)
+        corrections.check_none_names(splits["train"])
     if sources["retain_data"] is not None:
         splits["retain"] = read(sources["retain_data"], "train", None)
     held_out = {} if sources["eval_data"] is None else {"eval": sources["eval_data"]}
@@ -70,7 +72,7 @@ def read_splits(settings: Settings, given: Options, stored: Splits | None = None
     return splits
 
 
-def _training_questions(sources: list[object], settings: Settings) -> list[Question]:
+def _corrections(sources: list[object], settings: Settings) -> Corrections:
     """Read the sources in order, each laid over the earlier ones. After a previous run, none need be left."""
     corrections, limit = Corrections(), settings.max_questions
     for source in sources:
@@ -83,7 +85,7 @@ def _training_questions(sources: list[object], settings: Settings) -> list[Quest
             "`data` holds no questions, or only withdrawn ones. Add some, or to withdraw the last correction of a run, "
             "name that run with --previous."
         )
-    return corrections.questions[:limit]
+    return corrections
 
 
 def _marks(settings: Settings) -> list[Mark]:

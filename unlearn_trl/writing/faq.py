@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 QUESTION_MARKS = tuple("?？؟")
 BELOW_HEADINGS = 7  # the level of a question that is no heading
-_LABEL = r"Q(uestion)?\s*\d*[:.)]\s*"
+_LABEL = r"(?:Q(?:uestion)?|Ｑ|[问問][题題]?)\s*\d*[:.)：．）、]\s*"
+_ANSWER_LABEL = r"(?:A(?:nswer)?|Ａ|答案?)\s*(?:\d*[:：]|\d+(?:[.)](?=\s)|[．）、]))\s*"
 _BULLET = r"\s*(?:[-*+•]|\d+[.)])\s+"
 _EMPHASIS = r"(?<![\w*`])(\*{1,3}|_{1,3})(?=[^\s*_])(.{1,500}?)(?<=\S)\1(?![\w*`])"
 _BOLD_OPENING = (
@@ -76,10 +77,10 @@ def _marked_lines(text: str) -> Iterator[Line]:
         if number in special:
             yield from special[number]
         elif re.match(rf"(?:{_BULLET})?{_LABEL}\S", _plain(line).strip()):
-            asked, *answer = re.split(r"(?<=\?)\s+(?=A(?:nswer)?:)", _plain(line), maxsplit=1)
+            asked, *answer = re.split(rf"(?<=[?？])\s*(?={_ANSWER_LABEL})", _plain(line), maxsplit=1)
             yield from (_title(asked, BELOW_HEADINGS), *map(Line, answer))
         elif bold and (title := _title(bold["title"], BELOW_HEADINGS)).asks:
-            yield from (title, Line(bold["rest"].lstrip(" :–—")))
+            yield from (title, Line(bold["rest"].lstrip(" :：–—")))
         elif (
             bold
             and re.fullmatch(r"[^\d.!]+", bold["title"])
@@ -130,7 +131,7 @@ def _joined(body: list[Line]) -> str:
             )
     fences = "\n".join(shown).strip().split("```")
     whole = "```".join(part if i % 2 else _plain(part) for i, part in enumerate(fences))
-    return re.sub(r"^A(nswer)?\s*\d*:\s*", "", whole)
+    return re.sub(f"^{_ANSWER_LABEL}", "", whole)
 
 
 def _passages(text: str) -> Iterator[Passage]:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from ..answering.served import writer_named
 from ..data.conflicts import Prompt, prompt_key
-from ..data.loading import read_questions
+from ..data.loading import Intake, read_questions
 from ..data.records import Json, Question
 from ..data.tables import read_text
+from ..data.text import shortened
 from ..errors import RectifyError, naming
 from ..settings import SheetSettings
 from .faq import faq_rows
@@ -19,19 +20,31 @@ if TYPE_CHECKING:
 
 FAQ_SUFFIXES, MAX_FAQ_BYTES = (".md", ".markdown", ".txt"), 4 * 2**20
 NARROWEST, WIDEST = 12, 70  # a column's width, in characters
+MOST_COMMENTS, LONGEST_COMMENT = 30, 1000  # so that they fit in a workbook's cell of 32,767 characters
 _TO_MARK = "To list messages for marking instead, name the run with --output_dir."
 
 
-def log_rows(questions: list[Question]) -> list[Json]:
-    """Return the distinct questions whose replies were rejected, the most frequent first."""
-    groups: dict[Prompt, list[Question]] = {}
-    for question in (question for question in questions if question.correct is False):
-        groups.setdefault(prompt_key(question), []).append(question)
-    return [
-        {"question": first.question, "answer": "", "prediction": first.prediction, "times": 1 + len(rest)}
-        | {"context": first.context, "history": first.history and json.dumps(first.history, ensure_ascii=False)}
-        for first, *rest in sorted(groups.values(), key=len, reverse=True)
-    ]
+def log_rows(log: Intake) -> list[Json]:
+    """Return the distinct questions whose replies were rejected, the most frequent first, with the comments on them."""
+    groups: dict[Prompt, list[tuple[str, Question]]] = {}
+    for place, question in zip(log.places, log.questions, strict=True):
+        if question.correct is False:
+            groups.setdefault(prompt_key(question), []).append((place, question))
+    rows = []
+    for group in sorted(groups.values(), key=len, reverse=True):
+        first, answers = group[0][1], {q.answer for _, q in group} - {"", *(q.prediction for _, q in group)}
+        comments = list(dict.fromkeys(text for place, _ in group for text in log.comments[place]))
+        rows.append(
+            {"question": first.question, "answer": answers.pop() if len(answers) == 1 else ""}
+            | {"prediction": first.prediction, "comments": _in_one_cell(comments), "times": len(group)}
+            | {"context": first.context, "history": first.history and json.dumps(first.history, ensure_ascii=False)}
+        )
+    return rows
+
+
+def _in_one_cell(comments: list[str]) -> str:
+    shown = [shortened(text, LONGEST_COMMENT) for text in comments[:MOST_COMMENTS]]
+    return "\n".join(shown + [f"and {len(comments) - len(shown)} more"] * (len(comments) > len(shown)))
 
 
 def _fill(sheet: "Worksheet", lines: Iterable[Iterable[object]]) -> None:
@@ -103,10 +116,11 @@ def make_sheet(source: str, settings: SheetSettings) -> int:
     return len(rows)
 
 
-def _logged(source: str, settings: SheetSettings) -> list[Question]:
+def _logged(source: str, settings: SheetSettings) -> Intake:
     try:
         intake = read_questions(source, settings, answers=False, grades=True)
     except RectifyError as error:
         raise RectifyError(f"{error} {_TO_MARK}" if "--question_column" in str(error) else str(error)) from None
     intake.doubts.clear()  # they are about teaching the rows, and a log repeats its questions
-    return intake.usable(settings.skip_bad_rows)
+    intake.usable(settings.skip_bad_rows)
+    return intake
