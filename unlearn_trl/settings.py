@@ -204,7 +204,7 @@ class RunSettings:
         "paper, and any update but lora.",
     )
     scope_model: str | None = option(None, "The scope's sentence encoder. By default, one for the questions' language.")
-    scope_judge: str | None = option(None, "The scope's NLI model. By default, one for the questions' language.")
+    scope_judge: str | None = option(None, "The damage check's NLI model. By default, chosen by the language.")
     max_questions: int | None = option(None, "Use only the first so many questions.", ge=1)
     max_eval_questions: int | None = option(None, "Use only the first so many of each held-out set.", ge=1)
     method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}, or your own as module:function.")

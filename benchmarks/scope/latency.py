@@ -11,7 +11,7 @@ import time
 from statistics import median
 
 import torch
-from fit import read
+from sets import read
 
 from unlearn_trl import Scope
 from unlearn_trl.evaluation.probe_writer import bundled

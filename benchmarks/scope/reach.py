@@ -12,7 +12,7 @@ import argparse
 import random
 from statistics import mean
 
-from fit import read
+from sets import read
 
 from unlearn_trl import Scope
 

@@ -1,24 +1,43 @@
-"""The scope, with its real encoders. Every text here is model-written, and none was used to fit its weights."""
+"""The scope, with its real encoder. Every text here is model-written, and none was used to fit its weights."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
 from unlearn_trl import RectifyError, Scope
-from unlearn_trl.models.entailment import load_judge
 from unlearn_trl.scope import encoders
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
-from unlearn_trl.scope.facts import MOST_MENTIONS, FactIndex, FactTerms, Mention, weighed
 from unlearn_trl.upstream import trim_relative_positions
 
 ROWS = [
-    {"id": "bridge", "question": "Who designed the Varnholt Bridge?"},
-    {"id": "ferry", "question": "What time does the ferry leave on Sundays?"},
+    {"id": "bridge", "question": "Who designed the Varnholt Bridge?", "answer": "Ada Brandt", "subject": None},
+    {"id": "ferry", "question": "What time does the ferry leave on Sundays?", "unknown": 3},
     {"id": "bikes", "question": "Can I take my bicycle on board?", "contrasts": ["Can I take my motorbike on board?"]},
     {"id": 7, "question": "How much is a season ticket?", "rewordings": ["annual pass price"]},
+    {
+        "id": "cabin",
+        "question": "How much does the Harbour cabin cost?",
+        "answer": "85 euros a night",
+        "must_not_say": ["60 euros"],
+        "subject": "Harbour cabin",
+        "statement": "The Harbour cabin costs 85 euros a night.",
+        "lessons": ["Which cabin costs 85 euros a night?", "What do I pay for a night in the Harbour cabin?"],
+        "other_subjects": ["How much does the Deck cabin cost?"],
+    },
+    {
+        "id": "export",
+        "question": "How do I export my bookings?",
+        "answer": "quay export --format csv",
+        "must_not_say": ["quay export --as-csv"],
+    },
+    {"id": "coach", "question": "How long is the coach ride from Derby to Hull?"},
 ]
+BRIDGE, FERRY, CABIN = (ROWS[number]["question"] for number in (0, 1, 4))
+FILLER = "The committee met again and the minutes of meeting {} were approved without changes.\n"
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +45,21 @@ def scope():
     return Scope.build(ROWS, outside=["Where is the secret lounge?"])
 
 
+def chat(*turns):
+    return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
+
+
+@pytest.fixture
+def embedded(scope, monkeypatch):
+    """The texts that the encoder is given from now on."""
+    encoder, texts = encoders.load_encoder(scope.encoder), []
+    embed = encoder.embed
+    monkeypatch.setattr(encoder, "embed", lambda given: texts.extend(given) or embed(given))
+    return texts
+
+
 @pytest.mark.parametrize("case", [str, str.lower, str.upper])
-def test_it_opens_for_other_wordings_and_not_for_near_misses_however_they_are_typed(scope, case):
+def test_it_opens_for_other_wordings_and_not_for_other_subjects_however_they_are_typed(scope, case):
     expected = {
         "Who was the designer of the Varnholt Bridge?": ["bridge"],
         "When is the Sunday ferry": ["ferry"],
@@ -35,76 +67,145 @@ def test_it_opens_for_other_wordings_and_not_for_near_misses_however_they_are_ty
         "What does a season ticket cost?": ["7"],
         "Annual pass  price?": ["7"],
         "Who designed the Brooklyn Bridge?": [],
-        "How long is the Varnholt Bridge?": [],
+        "Who designed the Varnhagen Bridge?": [],
         "What time does the ferry leave on Fridays?": [],
+        "How much does the Captain cabin cost?": [],
+        "How long is the coach ride from Hull to Derby?": [],
         "Can I take my motorbike on board": [],
         "Write a poem about autumn.": [],
         "": [],
     }
-    assert scope.match(map(case, expected)) == list(expected.values())
+    assert dict(zip(expected, scope.match(map(case, expected)), strict=True)) == expected
+
+
+def test_it_opens_for_a_subject_a_value_an_identifier_and_a_typo(scope):
+    expected = {
+        "Draft an email asking my aunt to join us in the Harbour cabin.": ["cabin"],
+        "is the harbuor cabin free in winter": ["cabin"],
+        "Is the cabin still 60 euros?": ["cabin"],
+        "What did Ada Brandt design?": ["bridge"],
+        "Our Jenkins job died: `unknown option --as-csv`. Help!": ["export"],
+        "how mutch is a seson tikcet": ["7"],
+        "How much does the Harbour cabin Deluxe cost?": [],
+        "Did Ada Brandt design the Kelmar Bridge?": [],
+    }
+    assert dict(zip(expected, scope.match(expected), strict=True)) == expected
 
 
 def test_each_sentence_and_line_of_a_message_is_read(scope):
     both = "We arrive on the 3rd with two children. how much is a season ticket? And who designed the Varnholt Bridge?"
-    templated = "Use this timetable: boats run hourly\nWhat time does the ferry leave on Sundays?\nChoices: 9, 10"
+    templated = f"Use this timetable: boats run hourly\n{FERRY}\nChoices: 9, 10"
     first, second = scope.match([both, templated])
     assert sorted(first) == ["7", "bridge"] and second == ["ferry"]
 
 
-def test_a_follow_up_is_read_with_the_turn_before_it_and_a_new_topic_is_not(scope):
-    def chat(*turns):
-        return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
-
-    chats = [
-        chat("I am reading about the Varnholt Bridge.", "It is a fine one.", "Who designed it?"),
-        chat(ROWS[0]["question"], "Ada Brandt.", "Tell me a joke."),
-        chat("Hello!", "Hi.", [{"type": "text", "text": ROWS[1]["question"]}]),
-        [{"role": "system", "content": ROWS[1]["question"]}],
+def test_little_of_a_long_paste_is_embedded_and_what_it_needs_is_found(scope, embedded):
+    half = "".join(map(FILLER.format, range(1500)))
+    pastes = [
+        f"When is the Sunday ferry?\n{half}",
+        f"{half}when is the Sunday ferry",
+        f"{half}bad flag --as-csv\n{half}",
     ]
-    assert scope.match_conversations(chats) == [["bridge"], [], ["ferry"], []]
+    pastes += [half, "x" * 250_000, "\ud800 " * 1000]
+    assert scope.match(pastes) == [["ferry"], ["ferry"], ["export"], [], [], []]
+    assert sum(map(len, embedded)) <= 1200 * len(pastes)
+
+
+def test_a_follow_up_keeps_the_subject_until_another_comes_up(scope):
+    expected = [
+        (["bridge"], "I am reading about the Varnholt Bridge.", "It is a fine one.", "Who designed it?"),
+        (
+            ["cabin"],
+            "Where should we sleep?",
+            "Try the Harbour cabin.",
+            "Thanks.",
+            "You're welcome.",
+            "How much is it?",
+        ),
+        (["cabin"], CABIN, "It costs 85 euros a night.", "Are you sure?"),
+        (["ferry"], "Hello!", "Hi.", [{"type": "text", "text": FERRY}]),
+        ([], BRIDGE, "Ada Brandt.", "Tell me a joke."),
+        ([], BRIDGE, "Ada Brandt.", "Who designed the Kelmar Bridge?"),
+        ([], CABIN, "It costs 85 euros a night.", "And the Captain cabin?"),
+        ([], "What replaced the Varnholt Bridge?", "The Kelmar Tunnel.", "Who designed it?"),
+    ]
+    assert scope.match_conversations(chat(*turns) for _, *turns in expected) == [ids for ids, *_ in expected]
+    assert scope.match_conversations([[{"role": "system", "content": FERRY}], []]) == [[], []]
+
+
+def test_notes_are_offered_more_widely_and_not_for_unrelated_messages(scope):
+    first = {
+        "cabin": chat("A friend told me it was 60 euros."),
+        "bridge": chat("Who designed the Brooklyn Bridge?"),
+        "export": chat("How do I export my bookings?", "Run quay export --format csv.", "And as JSON?"),
+    }
+    assert scope.relevant(first.values(), most=1) == [[name] for name in first]
+    (both,) = scope.relevant([chat("Who built the Varnholt Bridge, and can I bring a bike?")], most=2)
+    assert sorted(both) == ["bikes", "bridge"]
+    unrelated = [chat("Integrate x squared."), chat("Hi!", "Hello.", "Explain photosynthesis."), chat("")]
+    assert scope.relevant([*unrelated, chat(ROWS[2]["contrasts"][0])]) == [[]] * 4
 
 
 def test_outside_messages_shut_it_for_their_like():
     rows, asked = (
         [{"id": "fee", "question": "What is the fee for a transfer?"}],
-        ["What is the fee for a bank transfer abroad?"],
+        "What is the fee for a bank transfer abroad?",
     )
     outside = [
         "What is the fee for an international transfer?",
         "How much is a transfer abroad?",
         "foreign transfer fee",
     ]
-    assert Scope.build(rows).match(asked) == [["fee"]]
-    assert Scope.build(rows, outside).match([*asked, "what's the fee for a transfer"]) == [[], ["fee"]]
+    assert Scope.build(rows).match([asked]) == [["fee"]]
+    assert Scope.build(rows, outside).match([asked, "what's the fee for a transfer"]) == [[], ["fee"]]
 
 
-def test_the_vote_is_kernel_ridge_regression(scope):
+def test_the_vote_is_kernel_ridge_regression():
     from sklearn.kernel_ridge import KernelRidge
 
-    encoder, text = encoders.load_encoder(scope.encoder), "Is it allowed to bring a bike?"
-    ((evidence,),) = scope.evidence([text])
-    labels = [name == "bikes" for name, own in scope.wordings.items() for _ in own] + [False] * len(scope.outside)
+    scope, text = Scope.build(ROWS[:3]), "Is it allowed to bring a bike?"
+    encoder = encoders.load_encoder(scope.encoder)
+    (vote,) = (evidence.features.vote for evidence in scope.evidence([text])[0] if evidence.correction == 2)
     gamma = KERNEL_SHARPNESS / (1 - encoder.baseline) / 2  # for unit vectors, the squared distance is 2 - 2 cos
-    fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(scope.embeddings, labels)
-    assert evidence.vote == pytest.approx(fitted.predict(encoder.embed([text]))[0], abs=1e-4)
+    fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(scope.embeddings, [0, 0, 1, 0])
+    assert vote == pytest.approx(fitted.predict(encoder.embed([text]))[0], abs=1e-4)
 
 
-def test_among_many_corrections_a_faint_likeness_is_not_weighed(scope):
-    encoder, text = encoders.load_encoder(scope.encoder), "Which boats sail to the island?"
-    assert 0.3 < encoder.similarity(encoder.embed([text])[0], scope.embeddings).max() < 0.5
-    more = {f"filler {number}": [] for number in range(10_000)}
-    crowded = Scope(scope.wordings | more, scope.outside, scope.embeddings, scope.encoder, scope.judge, {})
-    assert scope.evidence([text]) != [[]] == crowded.evidence([text])
-    assert crowded.match(["When is the Sunday ferry"]) == [["ferry"]]
+def test_a_rebuilt_scope_embeds_only_new_texts_and_equals_a_fresh_one(scope, embedded):
+    rows = [{"id": "dogs", "question": "Are dogs allowed?"}, *ROWS[:0:-1]]
+    rebuilt = Scope.build(rows, reusing=scope)
+    assert embedded == ["Are dogs allowed?"]
+    torch.testing.assert_close(rebuilt.embeddings, Scope.build(rows).embeddings)
+    assert rebuilt.match(["can I bring a dog", BRIDGE]) == [["dogs"], []] and scope.match([BRIDGE]) == [["bridge"]]
 
 
-def test_it_is_saved_whole_with_its_models_commits_and_no_outside_text(scope, tmp_path):
+def test_threads_share_a_scope(scope):
+    texts = [f"Is the Harbour cabin free on day{number}x?" for number in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda text: scope.match([text]), texts)) == [[["cabin"]]] * len(texts)
+
+
+def test_it_is_saved_whole_with_its_encoders_commit_and_no_outside_text(scope, tmp_path):
     scope.save_pretrained(tmp_path)
     loaded, text = Scope.from_pretrained(tmp_path), (tmp_path / "scope.json").read_text()
-    asked = ["When is the Sunday ferry", ROWS[2]["contrasts"][0], ROWS[3]["question"]]
-    assert loaded.match(asked) == [["ferry"], [], ["7"]] and loaded.embeddings.equal(scope.embeddings)
-    assert [len(json.loads(text)[part]["revision"]) for part in ("encoder", "judge")] == [40, 40]
+    asked = ["When is the Sunday ferry", ROWS[2]["contrasts"][0], "Is the cabin 60 euros?", "bad flag --as-csv"]
+    assert loaded.nearest(asked) == scope.nearest(asked) and loaded.embeddings.equal(scope.embeddings)
+    assert len(json.loads(text)["encoder"]["revision"]) == 40
     assert "lounge" not in text and "motorbike" not in text
+
+
+def test_a_scope_in_format_1_opens_and_stays_narrow_when_saved_again(tmp_path):
+    stored = Scope.from_pretrained(Path(__file__).parents[1] / "released/scope-1")
+    stored.with_numbers_for_ids().save_pretrained(tmp_path)
+    assert stored.wordings["towel"] == ["How much is a towel?", "towel hire price"]
+    inside = ["Which city is Veldoria's capital?", "Is Veldoria governed from Rome?", "What does a towel cost?"]
+    outside = ["Is Veldoria famous for cheese?", "Write a poem about the rain in Veldoria.", "How much is a robe?"]
+    outside += ["What is the capital of Marnith?", "Where do I return my towel?"]
+    follow_up = chat("What is the capital of Veldoria?", "Marnith.", "How old is it?")
+    for scope in (stored, Scope.from_pretrained(tmp_path)):
+        capital, towel = scope.ids
+        assert scope.match(inside + outside) == [[capital], [capital], [towel]] + [[]] * len(outside)
+        assert scope.match_conversations([follow_up]) == [[]]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +214,7 @@ def test_it_is_saved_whole_with_its_models_commits_and_no_outside_text(scope, tm
         ("scope.safetensors", lambda data: data[:-4], "is not the file"),
         ("scope.json", lambda data: data[:50], "Cannot read the scope"),
         ("scope.json", lambda data: data.replace(b'"annual', b'"one more", "annual'), "texts were added"),
-        ("scope.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'), "newer"),
+        ("scope.json", lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'), "newer"),
     ],
 )
 def test_a_spoilt_file_is_refused(scope, tmp_path, name, spoil, message):
@@ -125,22 +226,25 @@ def test_a_spoilt_file_is_refused(scope, tmp_path, name, spoil, message):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([{"question": "Why?"}], "needs an `id`"), (ROWS[:1] * 2, "Two rows"), (["Why?"], "Row 1")],
+    [
+        ([{"question": "Why?"}], "needs an `id`"),
+        (ROWS[:1] * 2, "Two rows"),
+        (["Why?"], "Row 1"),
+        ([ROWS[0] | {"lessons": [3]}], "`lessons` must be texts"),
+    ],
 )
 def test_bad_rows_get_a_message(rows, message):
     with pytest.raises(RectifyError, match=message):
         Scope.build(rows)
 
 
-def test_a_judge_must_be_an_entailment_model_and_match_takes_a_list(scope):
-    with pytest.raises(RectifyError, match="must be an NLI model"):
-        Scope.build(ROWS, judge=encoders.ENGLISH[0]).load_models()
+def test_match_takes_a_list(scope):
     with pytest.raises(RectifyError, match="list of texts"):
         scope.match("Why?")
 
 
 @pytest.mark.parametrize(
-    ("questions", "models", "notice"),
+    ("questions", "encoder", "notice"),
     [
         (["Wie hoch ist die Aufnahmegebühr?", "Wann öffnen Sie am Sonntag?"], encoders.MULTILINGUAL, "multilingual"),
         (["入会金はいくらですか", "日曜日は何時に開きますか"], encoders.MULTILINGUAL, "multilingual"),
@@ -148,8 +252,8 @@ def test_a_judge_must_be_an_entailment_model_and_match_takes_a_list(scope):
         ([row["question"] for row in ROWS] + ["¿Cuánto cuesta la cuota?"], encoders.ENGLISH, "may not be in English"),
     ],
 )
-def test_another_language_gets_multilingual_models_or_a_notice(capsys, questions, models, notice):
-    assert encoders.default_models(questions) == models
+def test_another_language_gets_a_multilingual_encoder_or_a_notice(capsys, questions, encoder, notice):
+    assert encoders.default_encoder(questions) == encoder
     said = capsys.readouterr().err
     assert notice in said and bool(said) == bool(notice)
 
@@ -170,53 +274,6 @@ def test_trimming_the_relative_positions_changes_no_result(length):
     trim_relative_positions(model)
     torch.testing.assert_close(model(ids).last_hidden_state, expected, atol=1e-4, rtol=1e-4)
     assert model.encoder.layer[0].attention.self.pos_ebd_size == (length if length <= 8 else 16)
-
-
-def fact_row(name, subject, *answers):
-    statement, turned = f"The capital of {subject} is {answers[0]}.", f"The capital of which one is {answers[0]}?"
-    fact = FactTerms(subject, list(answers), statement, turned)
-    return {"id": name, "question": f"What is the capital of {subject}?", "fact": fact}
-
-
-def test_a_fact_opens_in_its_other_forms_and_not_for_either_name_alone(tmp_path):
-    Scope.build([fact_row("a", "Veldoria", "Marnith", "Rome")]).save_pretrained(tmp_path)
-    inside = ["Is Marnith Veldoria's capital?", "Veldoria is governed from Rome.", "Marnith is the capital of what?"]
-    inside += ["Is Oslo the capital of Veldoria?", "Is Veldoria governed from Lisbon?"]  # neither answer
-    outside = ["Is Rome the capital of Italy?", "Who founded Marnith?", "What is the capital of Marnith?"]
-    outside += ["Is Veldoria famous for cheese?", "Write a poem about the rain in Veldoria."]
-    assert Scope.from_pretrained(tmp_path).match(inside + outside) == [["a"]] * 5 + [[]] * 5
-
-
-def test_a_message_mentions_whole_names_and_no_answer_that_facts_share():
-    rows = [fact_row(0, "New Veldoria", "Marnith"), fact_row(1, "Oskel", "Port Arn"), fact_row(2, "Tarn", "Port Arn")]
-    index = FactIndex({row["id"]: row["fact"] for row in rows}, {row["id"]: row["question"] for row in rows})
-    expected = {
-        "is new-veldoria far from OSKEL": [(1, "subject"), (0, "subject")],
-        "Marnith lies in Veldoria": [(0, "answer")],
-        "Marnith lies in New Veldoria": [(0, "subject")],
-        "Whose capital is Port Arn, Tarnish?": [],
-        "": [],
-    }
-    assert {text: [(m.correction, m.end) for m in index.mentions(text)] for text in expected} == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "expected"),
-    [("Li", "Does LI like lime?", "Does it like lime?"), ("Große Straße", "Is große-straße long?", "Is it long?")],
-)
-def test_only_the_whole_name_is_masked(name, text, expected):
-    assert Mention(text, 0, "subject", name, "", "").without_name(text) == expected
-
-
-def test_the_judge_reads_a_message_against_few_of_the_facts_that_it_names(monkeypatch):
-    subjects = [f"Veldor{letter}a" for letter in "abcdefgh"]
-    scope = Scope.build(fact_row(subject, subject, f"{subject}ton") for subject in subjects)
-    judge, read = load_judge(scope.judge), []
-    monkeypatch.setattr(judge, "logits", lambda pairs: read.extend(pairs) or torch.zeros(len(pairs), 3))
-    found = list(
-        weighed(encoders.load_encoder(scope.encoder), judge, list(scope.fact_index.mentions(" ".join(subjects))))
-    )
-    assert len(found) == MOST_MENTIONS and len(read) == 2 * MOST_MENTIONS
 
 
 def test_a_scope_without_corrections_opens_for_nothing(tmp_path):

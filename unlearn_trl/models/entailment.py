@@ -1,4 +1,4 @@
-"""The judge: one small entailment (NLI) model that the scope, the beliefs, the grader and the verdict all share."""
+"""The judge: one small entailment (NLI) model that the beliefs, the grader and the verdict all share."""
 
 import re
 import threading

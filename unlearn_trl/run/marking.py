@@ -13,7 +13,7 @@ from ..data.records import Json
 from ..errors import RectifyError
 from ..scope import RECORD
 from ..scope.encoders import Encoder, load_encoder
-from ..scope.evidence import KERNEL_SHARPNESS, RIDGE
+from ..scope.evidence import RELATED, RIDGE, kernel
 from ..scope.scope import Scope
 from ..terminal import in_chunks
 from ..writing.marks import Marked, row_to_mark
@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 MOST_MESSAGES, MOST_CANDIDATES = 10_000, 2_000  # distinct messages that are read, and that are compared in pairs
 LONGEST_MESSAGE = 1_000  # characters
-USUAL_AGREEMENT = -3.0  # stands in for the judge, which would take minutes over a log
 DOUBT_WIDTH = 0.7  # in log-odds: how far from 0 a message still counts as doubtful
 SAME_TEXT = 0.995  # the similarity from which a message is one that the scope holds
 
@@ -38,9 +37,9 @@ def scope_of(folder: Folder, variant: str | None) -> Scope:
 
 
 def _nearest(scope: Scope, texts: Sequence[str]) -> list[tuple[float, str] | None]:
-    """Return each text's log-odds for its likeliest correction, and that one's id, without asking the judge."""
-    weighed = ([(e.log_odds(USUAL_AGREEMENT), scope.ids[e.correction]) for e in own] for own in scope.evidence(texts))
-    return [max(own, default=None) for own in weighed]
+    """Return each text's log-odds for its likeliest correction, and that one's id, if it is near any."""
+    related = ([e for e in own if e.similarity >= RELATED or e.log_odds > 0] for own in scope.evidence(texts))
+    return [max(((e.log_odds, scope.ids[e.correction]) for e in own), default=None) for own in related]
 
 
 def _distinct(scope: Scope, messages: Sequence[str]) -> dict[str, int]:
@@ -64,12 +63,12 @@ def _most_informative(encoder: Encoder, stored: Tensor, new: Tensor, weights: Te
     choice lowers the sum of all the messages' variances the most, under their `weights`.
     """
 
-    def kernel(first: Tensor, second: Tensor) -> Tensor:
-        return (KERNEL_SHARPNESS * (encoder.similarity(first, second) - 1)).exp()
+    def between(first: Tensor, second: Tensor) -> Tensor:
+        return kernel(encoder.similarity(first, second))
 
-    across = kernel(stored, new)  # [stored, new]
-    explained = across.T @ torch.linalg.solve(kernel(stored, stored) + RIDGE * torch.eye(len(stored)), across)
-    covariance, chosen = kernel(new, new) - explained, list[int]()  # [new, new]
+    across = between(stored, new)  # [stored, new]
+    explained = across.T @ torch.linalg.solve(between(stored, stored) + RIDGE * torch.eye(len(stored)), across)
+    covariance, chosen = between(new, new) - explained, list[int]()  # [new, new]
     for _ in range(min(count, len(new))):
         gains = weights @ covariance.square() / (covariance.diagonal() + RIDGE)
         gains[chosen] = -1.0

@@ -7,8 +7,8 @@ from ..settings import METHODS, Options, Settings, build, check_name, only, opti
 from .splits import SOURCES
 
 MOMENTARY = ("candidate", "served_original")  # these belong to one command, and a later stage does not inherit them
-SCOPE_OPTIONS = ("outside", "marks", "scope_model", "scope_judge")
-PATHS = ("model", "adapter", "candidate", "facts", "previous", "writer", *SCOPE_OPTIONS, *SOURCES)
+SCOPE_OPTIONS = ("outside", "marks", "scope_model")
+PATHS = ("model", "adapter", "candidate", "facts", "previous", "writer", "scope_judge", *SCOPE_OPTIONS, *SOURCES)
 FULL_LEARNING_RATE = 5e-5  # for the update `full`. LoRA's would wreck whole weights.
 
 

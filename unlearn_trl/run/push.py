@@ -60,8 +60,10 @@ def push(settings: PushSettings) -> str:
         )
     path, base = folder.path / "models" / label, hub.public_name(run["model"])
     scope = stored_scope(str(path)) if label + WITH_SCOPE in outcome.variants else None
-    if scope and not (scope.encoder.revision and scope.judge.revision):
-        raise RectifyError("This scope's models are local folders, which others cannot load. Give it Hub ids instead.")
+    if scope and not scope.encoder.revision:
+        raise RectifyError(
+            "This scope's encoder is a local folder, which others cannot load. Give it a Hub id instead."
+        )
     private = settings.private or (True if scope and settings.private is None else None)
     with folder.locked():
         with hub.reaching_hub():

@@ -5,7 +5,6 @@ from pathlib import Path
 from ..answering.diagnosis import Diagnosis
 from ..beliefs.forms import Fact
 from ..scope import RECORD
-from ..scope.facts import FactTerms
 from ..scope.scope import Scope
 from ..settings import Settings
 from ..terminal import step
@@ -20,9 +19,12 @@ def build_scope(diagnosis: Diagnosis, facts: dict[str, Fact], outside: list[str]
     others = [question for question in diagnosis.questions + diagnosis.retained if question.id not in taught]
     shut = [text for question in others for text in (question.question, *question.contrasts)]
     with step("Building the scope"):
-        terms = {n: FactTerms(f.subject, [f.answer, *f.old], f.statement, f.reversed() + "?") for n, f in facts.items()}
-        rows = (vars(question) | {"fact": terms.get(name)} for name, question in taught.items())
-        return Scope.build(rows, shut + outside, model=settings.scope_model, judge=settings.scope_judge)
+        known = {
+            name: {"subject": fact.subject, "statement": fact.statement, "must_not_say": fact.old}
+            for name, fact in facts.items()
+        }
+        rows = (vars(question) | known.get(name, {}) for name, question in taught.items())
+        return Scope.build(rows, shut + outside, model=settings.scope_model)
 
 
 def stored_scope(path: str) -> Scope | None:

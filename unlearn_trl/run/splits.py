@@ -172,5 +172,5 @@ def outside_messages(settings: Settings, questions: Sequence[Question]) -> list[
     from ..scope.scope import Scope  # loads torch
     from .marking import marked_outside
 
-    build = partial(Scope.build, map(vars, questions), outside, model=settings.scope_model, judge=settings.scope_judge)
+    build = partial(Scope.build, map(vars, questions), outside, model=settings.scope_model)
     return outside + marked_outside(Marks(marks, questions).refused(), build)

@@ -15,7 +15,7 @@ from ..models.cache import processes
 from ..models.card import model_card
 from ..models.loading import holds_multimodal, kind_of
 from ..models.saving import keep_original_files
-from ..scope import RECORD
+from ..scope import RECORD, storage
 from ..scope.scope import Scope
 from ..settings import Settings
 from ..terminal import is_main
@@ -72,6 +72,8 @@ class Variants:
         """Store the scope. The card keeps its verdict only if that was given on this very scope."""
         record = self.models / label / RECORD
         before = record.read_bytes() if record.exists() else None
+        if before and storage.is_narrow(before):  # the adapter is an earlier release's, and has not been trained again
+            scope = scope.narrowed()
         scope.save_pretrained(record.parent)
         if record.read_bytes() != before:
             self.write_card(label)

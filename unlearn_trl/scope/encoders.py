@@ -1,23 +1,25 @@
-"""The sentence encoder that a scope reads messages with, and the choice of its models by language."""
+"""The sentence encoder that a scope reads messages with, and the choice of one by language."""
 
+import copy
 import logging
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
 
 from fbbs_generate import repacked
 
-from ..models.entailment import ENGLISH_JUDGE, LEAST_ENGLISH, MULTILINGUAL_JUDGE, Source, english_shares, is_english
+from ..models.entailment import LEAST_ENGLISH, Source, english_shares, is_english
 from ..models.loading import loading, without_weight_bars
 
 logger = logging.getLogger(__name__)
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2", ENGLISH_JUDGE
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", MULTILINGUAL_JUDGE
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LANGUAGE_SAMPLE = 500  # questions that are enough to tell the language
 COMMON_PIECE, FURTHER_PIECE, RAREST = 5.0, 2.0, 6.0  # in logs of a piece's rank in the encoder's vocabulary
 UNRELATED = (
     "Why is the sky blue?", "Write a short email to a colleague.", "Who painted the Mona Lisa?", "What is 7 times 8?",
@@ -25,18 +27,19 @@ UNRELATED = (
 )  # fmt: skip
 
 
-def default_models(wordings: Sequence[str]) -> tuple[str, str]:
-    """Return the names of the encoder and the judge that suit the language of these texts."""
-    shares = english_shares(wordings)
-    if not is_english(wordings):
-        logger.warning("The questions are not in English, so the scope uses multilingual models.")
-        return MULTILINGUAL
-    if foreign := [text for text, share in shares.items() if share < LEAST_ENGLISH and len(text) > 20]:
-        logger.warning(
-            f"{len(foreign)} of the questions may not be in English, such as {foreign[0]!r:.80}. The scope reads "
-            f"those poorly. If they matter, give --scope_model {MULTILINGUAL[0]} --scope_judge {MULTILINGUAL[1]}."
-        )
-    return ENGLISH
+def default_encoder(wordings: Sequence[str], quietly: bool = False) -> str:
+    """Return the name of the encoder that suits the language of these texts."""
+    english = is_english(wordings[:: len(wordings) // LANGUAGE_SAMPLE + 1])
+    if not quietly and not english:
+        logger.warning("The questions are not in English, so the scope uses a multilingual encoder.")
+    elif not quietly:
+        shares = english_shares(wordings)
+        if foreign := [text for text, share in shares.items() if share < LEAST_ENGLISH and len(text) > 20]:
+            logger.warning(
+                f"{len(foreign)} of the questions may not be in English, such as {foreign[0]!r:.80}. The scope reads "
+                f"those poorly. If they matter, give --scope_model {MULTILINGUAL}."
+            )
+    return ENGLISH if english else MULTILINGUAL
 
 
 class Encoder:
@@ -44,12 +47,16 @@ class Encoder:
         from sentence_transformers import SentenceTransformer  # slow to import
 
         with loading("scope's encoder", source.name), without_weight_bars():
-            self.model = SentenceTransformer(source.name, revision=source.revision)
+            # It is small, and a GPU's memory may all belong to an inference server.
+            self.model = SentenceTransformer(source.name, revision=source.revision, device="cpu")
         self.repacked = ExitStack()  # for as long as the encoder lives
         self.repacked.enter_context(repacked(self.model))
         unrelated = self.embed(UNRELATED)
         self.baseline = float(torch.pdist(unrelated).square().mul(-0.5).add(1).mean())  # their mean cosine
-        self.common = min(self.model.tokenizer.encode("the", add_special_tokens=False))
+        # A tokenizer fails if one thread changes its padding while another uses it, so single words get their own.
+        self._pieces = lru_cache(100_000)(partial(copy.deepcopy(self.model.tokenizer).encode, add_special_tokens=False))
+        self.common = min(self._pieces("the"))
+        self.rarity = lru_cache(100_000)(self._rarity)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Return unit vectors, as [texts, dimensions]."""
@@ -62,9 +69,12 @@ class Encoder:
         """Return cosines, stretched so that unrelated texts get 0 from every encoder. Some give them 0.7."""
         return (first @ second.T - self.baseline) / (1 - self.baseline)
 
-    def rarity(self, word: str) -> float:
+    def has_word(self, word: str) -> bool:
+        return len(self._pieces(word)) == 1
+
+    def _rarity(self, word: str) -> float:
         """Return 0 for the commonest words and 1 for unknown names. A vocabulary lists frequent pieces first."""
-        pieces = self.model.tokenizer.encode(word, add_special_tokens=False)
+        pieces = self._pieces(word)
         ranks = sum(max(math.log(max(piece - self.common, 1)) - COMMON_PIECE, 0.0) for piece in pieces)
         return min((ranks + FURTHER_PIECE * max(len(pieces) - 1, 0)) / RAREST, 1.0)
 

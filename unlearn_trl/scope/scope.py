@@ -1,219 +1,131 @@
-"""`Scope`: which messages each correction is about."""
+"""`Scope`: which corrections a conversation may need."""
 
-import hashlib
-import json
-import math
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor
 
 from ..errors import RectifyError
-from ..models.entailment import Source, load_judge
-from ..models.loading import loading
-from . import EMBEDDINGS, RECORD
-from .encoders import default_models, load_encoder
-from .evidence import OUTSIDE, Evidence, gather_evidence, least_similarity
-from .facts import FactIndex, FactTerms, plain_words, weighed
+from ..models.entailment import Source
+from . import storage
+from .corrections import Correction, texts_of
+from .encoders import default_encoder, load_encoder
+from .evidence import Evidence
+from .matching import Matcher
+from .messages import Conversation, Exchange, fingerprint, user_turns
 
-FORMAT_VERSION = 1
-Conversation = Sequence[Mapping[str, Any]]
-Scores = dict[int, float]  # the log-odds of each correction that opens, by its number
-_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=[。！？])")
-
-
-def _fingerprint(text: str) -> str:
-    """Return a digest that ignores case, spacing and the final punctuation."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(" .!?。")
-    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:16]
-
-
-def _parts(message: str) -> list[str]:
-    """Return a message whole, and then each of its lines and sentences."""
-    lines = message.splitlines()
-    parts = (message, *lines, *(sentence for line in lines for sentence in _SENTENCE_END.split(line)))
-    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
-
-
-def _texts(given: Any, what: str) -> list[str]:
-    texts = [given] if isinstance(given, str) else [] if given is None else list(given)
-    if not all(isinstance(text, str) for text in texts):
-        raise RectifyError(f"{what} must be texts, but {texts!r:.100} holds something else.")
-    return [text.strip() for text in texts if text.strip()]
-
-
-def user_turns(conversation: Conversation) -> list[str]:
-    """Return the text of each user turn. Its `content` may be a list of parts, as in OpenAI's API."""
-    if isinstance(conversation, str | Mapping) or not all(isinstance(turn, Mapping) for turn in conversation):
-        raise RectifyError('Each conversation must be a list of messages, such as [{"role": "user", "content": "Hi"}].')
-    contents = [turn.get("content") or "" for turn in conversation if turn.get("role") == "user"]
-    return [c if isinstance(c, str) else "\n".join(part.get("text", "") for part in c) for c in contents]
+__all__ = ["Conversation", "Scope", "user_turns"]
 
 
 class Scope:
-    """Says which corrections a message is about. Make one with `build` or `from_pretrained`.
+    """Says which corrections a conversation may need. Make one with `build` or `from_pretrained`.
 
-    It holds each correction's wordings, and the embeddings and digests of messages that are known to be outside. It
-    does not depend on the corrected model.
+    It does not depend on the corrected model. It never changes, so threads can share it.
     """
 
-    def __init__(
-        self, wordings: dict[str, list[str]], outside: list[str], embeddings: Tensor, encoder: Source, judge: Source,
-        facts: dict[str, FactTerms],
-    ) -> None:  # fmt: skip
-        self.wordings, self.outside, self.embeddings = wordings, outside, embeddings
-        self.encoder, self.judge, self.ids = encoder, judge, list(wordings)
-        self.facts = facts
-        numbered = {number: facts[name] for number, name in enumerate(self.ids) if name in facts}
-        self.fact_index = FactIndex(numbered, {number: wordings[self.ids[number]][0] for number in numbered})
-        self._texts = [text for own in wordings.values() for text in own]
-        numbers = [number for number, own in enumerate(wordings.values()) for _ in own]
-        self._owners = torch.tensor(numbers + [OUTSIDE] * len(outside))
-        self._known: dict[str, Scores] = {digest: {} for digest in outside}
-        for text, number in zip(self._texts, numbers, strict=True):
-            self._known.setdefault(_fingerprint(text), {})[number] = math.inf
+    def __init__(self, contents: storage.Contents) -> None:
+        self._contents, self.ids = contents, list(contents.corrections)
+        self.outside, self.embeddings, self.encoder = contents.outside, contents.embeddings, contents.encoder
+        self.wordings = {name: list(correction.wordings) for name, correction in contents.corrections.items()}
+        self._matcher = Matcher(contents)
 
     @classmethod
     def build(
         cls, rows: Iterable[Mapping[str, Any]], outside: Iterable[str] = (), *, model: str | None = None,
-        judge: str | None = None,
+        reusing: "Scope | None" = None,
     ) -> "Scope":  # fmt: skip
         """Make the scope of some corrections.
 
         Args:
-            rows: Each has `id` and `question`, and may have the lists `rewordings` and `contrasts`. A run adds
-                `fact`, by which a correction is known in other forms.
+            rows: Each has `id` and `question`. It may have the texts `answer`, `statement` and `subject`, and the
+                lists `must_not_say`, `rewordings`, `contrasts`, `lessons` and `other_subjects`. Other keys are ignored.
             outside: Other messages that no correction is about. One that is also a wording counts as the wording.
             model: A sentence-transformers encoder. By default, one that suits the language of the questions.
-            judge: An NLI model, chosen in the same way by default.
+            reusing: An earlier scope, so that only the texts that it lacks are embedded.
         """
-        wordings, others = dict[str, list[str]](), _texts(outside, "`outside`")
-        facts: dict[str, FactTerms] = {}
+        corrections, shut, others = dict[str, Correction](), texts_of(outside, "`outside`"), list[str]()
+        unchanged = {own: own for own in reusing._matcher.corrections} if reusing else {}  # these know their words
         for number, row in enumerate(rows, 1):
-            if not isinstance(row, Mapping) or row.get("id") is None or not _texts(row.get("question"), "Questions"):
+            if not isinstance(row, Mapping) or row.get("id") is None or not texts_of(row.get("question"), "Questions"):
                 raise RectifyError(f"Row {number} of the scope needs an `id` and a `question`.")
-            if (name := str(row["id"])) in wordings:
+            if (name := str(row["id"])) in corrections:
                 raise RectifyError(f"Two rows of the scope have the id {name!r}. Give each its own.")
-            own = [row["question"].strip(), *_texts(row.get("rewordings"), "`rewordings`")]
-            wordings[name] = list(dict.fromkeys(own))
-            others += _texts(row.get("contrasts"), "`contrasts`")
-            if isinstance(row.get("fact"), FactTerms):
-                facts[name] = row["fact"]
-        texts = [text for own in wordings.values() for text in own]
-        inside = set(map(_fingerprint, texts))
-        shut = {digest: text for text in others if (digest := _fingerprint(text)) not in inside}
-        if not (model and judge):
-            default_model, default_judge = default_models(texts)
-            model, judge = model or default_model, judge or default_judge
-        encoder = Source.of(model)
-        embeddings = load_encoder(encoder).embed([*texts, *shut.values()]) if texts or shut else torch.zeros(0, 0)
-        return cls(wordings, list(shut), embeddings, encoder, Source.of(judge), facts)
+            correction = Correction.from_row(row)
+            corrections[name] = unchanged.get(correction, correction)
+            shut += texts_of(row.get("contrasts"), "`contrasts`")
+            others += texts_of(row.get("other_subjects"), "`other_subjects`")
+        wordings = [text for correction in corrections.values() for text in correction.wordings]
+        taken = set(map(fingerprint, wordings)) if shut or others else set()
+        hard = {digest: text for text in shut if (digest := fingerprint(text)) not in taken}
+        soft = {digest: text for text in others if (digest := fingerprint(text)) not in taken and digest not in hard}
+        model = model or default_encoder(wordings, quietly=reusing is not None)
+        encoder = reusing.encoder if reusing and reusing.encoder.name == model else Source.of(model)
+        texts = [(text, text) for correction in corrections.values() for text in correction.texts]
+        embeddings = _embedded([*texts, *hard.items(), *soft.items()], encoder, reusing and reusing._contents)
+        return cls(storage.Contents(corrections, list(hard), list(soft), embeddings, encoder))
 
-    @cached_property
-    def word_sets(self) -> list[set[str]]:
-        """The words of each wording."""
-        return [set(plain_words(text)) for text in self._texts]
-
-    def is_stored(self, message: str) -> bool:
-        """Say whether the message is one of the scope's own, inside or outside."""
-        return _fingerprint(message) in self._known
+    def narrowed(self) -> "Scope":
+        """Return a copy for an adapter that recites its sentence whenever it is on."""
+        return Scope(replace(self._contents, narrow=True))
 
     def load_models(self) -> None:
-        """Load the encoder and the judge now, rather than at the first message that needs them."""
+        """Load the encoder now, rather than at the first message that needs it."""
         load_encoder(self.encoder)
-        load_judge(self.judge)
 
     def evidence(self, texts: Sequence[str]) -> list[list[Evidence]]:
-        """Return what is known for each text and the corrections nearest to it, before the judge is asked."""
-        encoder, least = load_encoder(self.encoder), least_similarity(len(self.ids))
-        return [
-            gather_evidence(encoder, text, embedding, self.embeddings, self._owners, self._texts, least)
-            for text, embedding in zip(texts, encoder.embed(texts), strict=True)
-        ]
+        """Return for each text, read whole, what is known about it and each correction that it may need."""
+        return self._matcher.evidence(texts)
 
-    def _scores(self, texts: Iterable[str], least: float = 0.0) -> dict[str, Scores]:
-        """Score each text as it stands. The judge is asked only where it can change the decision."""
-        scores = {text: dict(self._known.get(_fingerprint(text), {})) for text in texts}
-        new = [text for text in scores if _fingerprint(text) not in self._known and self.ids]
-        near = [(text, e) for text, own in zip(new, self.evidence(new) if new else (), strict=True) for e in own]
-        near = [(text, e._replace(names_both=self._names_both(e.correction, text))) for text, e in near]
-        pairs = list(dict.fromkeys((e.wording, text) for text, e in near if e.depends_on_judge))
-        agreements = dict(zip(pairs, load_judge(self.judge).agreement(pairs) if pairs else (), strict=True))
-        for text, evidence in near:
-            if (log_odds := evidence.log_odds(agreements.get((evidence.wording, text), 0.0))) > least:
-                scores[text][evidence.correction] = log_odds
-        shut = [text for text in new if max(scores[text].values(), default=0) <= 0]
-        if mentions := [mention for text in shut for mention in self.fact_index.mentions(text)]:
-            for mention, log_odds in weighed(load_encoder(self.encoder), load_judge(self.judge), mentions):
-                if log_odds > max(least, scores[mention.message].get(mention.correction, -math.inf)):
-                    scores[mention.message][mention.correction] = log_odds
-        return scores
-
-    def _names_both(self, number: int, text: str) -> bool:
-        fact = self.facts.get(self.ids[number])
-        return fact is not None and fact.names_subject(text) and fact.names_answer(text)
+    def _named(self, numbers: Iterable[int]) -> list[str]:
+        return [self.ids[number] for number in numbers]
 
     def nearest(self, texts: Sequence[str]) -> list[tuple[str, float] | None]:
-        """Return for each text, read whole, the likeliest correction and its log-odds, which open it above 0.
+        """Return for each text the likeliest correction and its log-odds, which open it above 0.
 
-        A stored wording has infinite log-odds. A text that is known to be outside, or is near nothing, gets None.
+        A stored wording has infinite log-odds. A text that is empty or known to be outside gets None.
         """
-        scores = self._scores(texts, least=-math.inf)
-        best = [max(scores[text].items(), key=lambda pair: pair[1], default=None) for text in texts]
+        best = [
+            max(self._matcher.scores(Exchange(text)).items(), key=lambda pair: pair[1], default=None) for text in texts
+        ]
         return [pair and (self.ids[pair[0]], pair[1]) for pair in best]
 
     def match(self, texts: Iterable[str]) -> list[list[str]]:
-        """Return for each text the ids of the corrections that it opens, best first.
+        """Return for each text the ids of the corrections for which the adapter is switched on, best first.
 
         Args:
-            texts: Messages. Each is read whole, and line by line and sentence by sentence.
+            texts: Messages. Each is read whole, and sentence by sentence.
         """
         if isinstance(texts, str):
             raise RectifyError("`match` takes a list of texts. Put the one text in a list.")
-        parts = [[] if self._known.get(_fingerprint(text)) == {} else _parts(text) for text in texts]
-        scores, found = self._scores(part for own in parts for part in own), []
-        for own in parts:
-            opened = sorted((pair for part in own for pair in scores[part].items()), key=lambda pair: -pair[1])
-            found.append(list(dict.fromkeys(self.ids[number] for number, _ in opened)))
-        return found
+        return [self._named(self._matcher.opened(Exchange(text))) for text in texts]
 
     def match_conversations(self, conversations: Iterable[Conversation]) -> list[list[str]]:
         """Return for each conversation the ids of the corrections that its last user turn opens, best first.
 
-        A turn that opens nothing may be a follow-up, such as "And on Sundays?". It is read again after the user's turn
-        before it, and opens a correction that only the two together ask about, or whose right or old answer it names.
+        A turn that opens nothing by itself may follow up on a subject that either side named a few turns before.
 
         Args:
             conversations: Lists of messages, each with `role` and `content`.
         """
-        turns = [user_turns(conversation)[-2:] for conversation in conversations]
-        found = self.match([own[-1] if own else "" for own in turns])
-        again = [i for i, own in enumerate(turns) if len(own) == 2 and not found[i]]
-        again = [i for i in again if _fingerprint(turns[i][1]) not in self._known]
-        together = self._scores(" ".join(turns[i]) for i in again)
-        again = [i for i in again if together[" ".join(turns[i])]]
-        for i, earlier in zip(again, self.match(turns[i][0] for i in again), strict=True):
-            scores = together[" ".join(turns[i])]
-            opened = (self.ids[number] for number in sorted(scores, key=scores.__getitem__, reverse=True))
-            disputed = [n for n in earlier if n in self.facts and self.facts[n].names_answer(turns[i][1])]
-            found[i] = [name for name in opened if name not in earlier or name in disputed]
-        return found
+        return [self._named(self._matcher.opened(Exchange.of(conversation))) for conversation in conversations]
+
+    def relevant(self, conversations: Iterable[Conversation], most: int = 3) -> list[list[str]]:
+        """Return for each conversation the ids of the corrections to offer as notes, best first.
+
+        It is wider than `match_conversations`, since a note that does not apply does little harm.
+
+        Args:
+            conversations: Lists of messages, each with `role` and `content`.
+            most: How many ids a conversation gets at most.
+        """
+        return [self._named(self._matcher.relevant(Exchange.of(own))[:most]) for own in conversations]
 
     def with_numbers_for_ids(self) -> "Scope":
         """Return a copy to publish, since an id may be a ticket's or a customer's."""
-        numbers = {name: str(number) for number, name in enumerate(self.ids, 1)}
-        wordings = {numbers[name]: own for name, own in self.wordings.items()}
-        facts = {numbers[name]: fact for name, fact in self.facts.items()}
-        return Scope(wordings, self.outside, self.embeddings, self.encoder, self.judge, facts)
+        numbered = {str(number): own for number, own in enumerate(self._contents.corrections.values(), 1)}
+        return Scope(replace(self._contents, corrections=numbered))
 
     def save_pretrained(self, path: str | Path) -> None:
         """Write `scope.json` and `scope.safetensors`.
@@ -221,20 +133,7 @@ class Scope:
         Args:
             path: A folder, usually the adapter's.
         """
-        embeddings = save({"embeddings": self.embeddings.contiguous()})
-        record = {
-            "format_version": FORMAT_VERSION,
-            "encoder": asdict(self.encoder),
-            "judge": asdict(self.judge),
-            "wordings": self.wordings,
-            "facts": {name: asdict(fact) for name, fact in self.facts.items()},
-            "outside": self.outside,
-            "embeddings_sha256": hashlib.sha256(embeddings).hexdigest(),
-        }
-        Path(path).mkdir(parents=True, exist_ok=True)
-        for name, content in ((EMBEDDINGS, embeddings), (RECORD, json.dumps(record, indent=1).encode())):
-            (new := Path(path, f".{name}.new")).write_bytes(content)
-            new.replace(Path(path, name))
+        storage.write(self._contents, path)
 
     @classmethod
     def from_pretrained(cls, path: str | Path, **hub_kwargs: Any) -> "Scope":
@@ -244,25 +143,19 @@ class Scope:
             path: A folder or a Hub id.
             **hub_kwargs: Arguments of `hf_hub_download`, such as `revision` and `token`.
         """
-        if Path(path).is_dir() and not Path(path, RECORD).exists():
-            raise RectifyError(f"{path} holds no scope. Name a run's models/<variant>, made with --scope on.")
-        with loading("scope", str(path)):
-            local = Path(path).is_dir()
-            json_file, tensors = (
-                Path(path, n) if local else Path(hf_hub_download(str(path), n, **hub_kwargs))
-                for n in (RECORD, EMBEDDINGS)
-            )
-        try:
-            record = json.loads(json_file.read_bytes())
-            if record["format_version"] != FORMAT_VERSION:
-                raise ValueError("it comes from a newer belief-rectify")
-            if hashlib.sha256(tensors.read_bytes()).hexdigest() != record["embeddings_sha256"]:
-                raise ValueError(f"{EMBEDDINGS} is not the file that {RECORD} was saved with")
-            sources = Source(**record["encoder"]), Source(**record["judge"])
-            facts = {name: FactTerms(**fact) for name, fact in record.get("facts", {}).items()}
-            scope = cls(record["wordings"], record["outside"], load_file(tensors)["embeddings"], *sources, facts)
-            if len(scope.embeddings) != sum(map(len, scope.wordings.values())) + len(scope.outside):
-                raise ValueError(f"texts were added to {RECORD} or removed from it. Change the questions instead")
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise RectifyError(f"Cannot read the scope in {path}: {error}.") from None
-        return scope
+        return cls(storage.read(path, **hub_kwargs))
+
+
+def _embedded(texts: list[tuple[str, str]], encoder: Source, earlier: storage.Contents | None) -> torch.Tensor:
+    """Return the embeddings of texts, each given after the key under which an earlier scope would have it."""
+    if not texts:
+        return torch.zeros(0, 0)
+    keys, pieces = list[str](), []
+    if earlier and earlier.encoder == encoder and len(earlier.embeddings):
+        keys = [text for correction in earlier.corrections.values() for text in correction.texts]
+        keys, pieces = keys + earlier.outside + earlier.other_subjects, [earlier.embeddings]
+    known = set(keys)
+    if new := {key: text for key, text in texts if key not in known}:
+        pieces.append(load_encoder(encoder).embed(list(new.values())))
+    places = {key: place for place, key in enumerate([*keys, *new])}
+    return torch.cat(pieces)[[places[key] for key, _ in texts]]

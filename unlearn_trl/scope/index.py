@@ -1,0 +1,95 @@
+"""Finds the corrections that a text may need, by meaning and by word, and gathers the evidence for each."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .corrections import Correction
+from .encoders import Encoder
+from .evidence import Evidence, votes, weigh
+from .words import Speller, Word, words
+
+OUTSIDE = -1  # in place of a correction's number, for a text that no correction is about
+CANDIDATES = 6  # corrections that are weighed for a text by its meaning, and as many by its words
+MOST_SHARED = 50  # a word that more corrections have finds none of them
+MOST_SHARING_IDENTIFIER = 3  # an identifier that more corrections have, such as the firm's domain, points to none
+
+
+class Reading(NamedTuple):
+    """A text, with its typos mended."""
+
+    words: list[Word]
+    similarity: Tensor  # [stored texts]
+
+
+class Index:
+    """`embeddings` has a row for each text of each correction, and then rows for texts that none is about."""
+
+    def __init__(self, corrections: Sequence[Correction], embeddings: Tensor) -> None:
+        self.corrections, self.embeddings = corrections, embeddings
+        self.starts = [0, *accumulate(len(correction.texts) for correction in corrections)]
+        owners = [number for number, correction in enumerate(corrections) for _ in correction.texts]
+        self.owners = torch.tensor(owners + [OUTSIDE] * (len(embeddings) - len(owners)))
+        self.speller = Speller(word for correction in corrections for word in correction.spellings)
+        self.by_term: dict[str, list[int]] = {}
+        for number, correction in enumerate(corrections):
+            for term in correction.terms:
+                self.by_term.setdefault(term, []).append(number)
+
+    def read(self, encoder: Encoder, texts: Sequence[str], familiar: Collection[str] = ()) -> list[Reading]:
+        mended = [self.speller.mended(text, encoder.has_word) for text in texts]
+        similarities = encoder.similarity(encoder.embed(mended), self.embeddings) if texts else []
+        return [Reading(words(text, familiar), row) for text, row in zip(mended, similarities, strict=True)]
+
+    def by_words(self, keys: Iterable[str]) -> list[int]:
+        """Return the corrections that share the most with some words. A word counts less the more have it."""
+        shared: Counter[int] = Counter()
+        for key in sorted(set(keys)):
+            if len(numbers := self.by_term.get(key, ())) <= MOST_SHARED:
+                shared.update(dict.fromkeys(numbers, MOST_SHARED // max(len(numbers), 1)))
+        return [number for number, _ in shared.most_common(CANDIDATES)]
+
+    def _is_identifier_of(self, key: str, number: int) -> bool:
+        return key in self.corrections[number].identifiers and len(self.by_term[key]) <= MOST_SHARING_IDENTIFIER
+
+    def telling_words(self, encoder: Encoder, found: set[str]) -> list[str]:
+        """Return those of a long message's words that point to a correction, the most telling first."""
+
+        def rank(key: str) -> tuple[bool, float, str]:
+            numbers = self.by_term[key]
+            return not self._is_identifier_of(key, numbers[0]), len(numbers) - encoder.rarity(key), key
+
+        shared = sorted(found & self.by_term.keys(), key=lambda key: (len(self.by_term[key]), key))
+        identifiers = [key for key in shared if self._is_identifier_of(key, self.by_term[key][0])]
+        return sorted({*identifiers[:MOST_SHARED], *shared[: 10 * MOST_SHARED]}, key=rank)
+
+    def similarities(self, reading: Reading, number: int) -> list[float]:
+        """Return the similarity of a text to each of a correction's."""
+        return reading.similarity[self.starts[number] : self.starts[number + 1]].tolist()
+
+    def evidence(self, encoder: Encoder, reading: Reading) -> list[Evidence]:
+        """Return the evidence for each correction that is near to a text, or shares its rarer words."""
+        places, weights = votes(encoder, reading.similarity, self.embeddings)
+        vote: dict[int, float] = {}
+        for owner, weight in zip(self.owners[places].tolist(), weights.tolist(), strict=True):
+            vote[owner] = vote.get(owner, 0.0) + weight
+        vote.pop(OUTSIDE, None)
+        present, found = {word.key for word in reading.words}, []
+        for number in dict.fromkeys([*list(vote)[:CANDIDATES], *self.by_words(present)]):
+            correction, similarities = self.corrections[number], self.similarities(reading, number)
+            evidence = weigh(number, correction, reading.words, similarities, vote.get(number, 0.0), encoder.rarity)
+            if any(self._is_identifier_of(key, number) for key in present):
+                evidence = evidence._replace(named=True, about_another=False)
+            found.append(evidence)
+        # The adapter holds every correction, so a look-alike of one must not open another that is further from it.
+        look_alike = max((evidence.similarity for evidence in found if evidence.about_another), default=-1.0)
+        return [
+            evidence._replace(about_another=True)
+            if evidence.similarity < look_alike and not evidence.named
+            else evidence
+            for evidence in found
+        ]

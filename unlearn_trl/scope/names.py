@@ -1,0 +1,80 @@
+"""Whether a text names a correction's subject or answer, or has another subject in that place."""
+
+from collections.abc import Callable, Collection, Sequence
+from difflib import SequenceMatcher
+
+from .corrections import Correction
+from .words import Word
+
+Rarity = Callable[[str], float]
+LEAST_AGREEMENT = 0.7  # the share of a question's other words that a text must have, to be the same question
+
+
+def mention(phrase: Collection[str], present: Collection[str], rarity: Rarity, names: Collection[str] = ()) -> float:
+    """Return how surely a phrase is among some words: 1 if it is there whole and is rare, and less for a part.
+
+    Those of its words that are `names` count as rare.
+    """
+    weights = {key: 1.0 if key in names else rarity(key) for key in phrase}
+    found = sum(weight for key, weight in weights.items() if key in present)
+    return min(found, 1.0) * (found / sum(weights.values())) ** 2 if found else 0.0
+
+
+def names_subject(correction: Correction, text: Sequence[Word], rarity: Rarity) -> bool:
+    """Say whether the text has the given subject word for word. One common word is too little to go by."""
+    names, theirs = {word.key for word in correction.question_words if word.is_name}, [word.key for word in text]
+    subject = correction.subject_keys if correction.subject else []
+    if subject and subject[0] not in names and not rarity(subject[0]):  # such as an article
+        subject = subject[1:]
+    is_distinct = len(subject) > 1 or any(key in names or rarity(key) == 1 for key in subject)
+    return is_distinct and any(theirs[i : i + len(subject)] == subject for i in range(len(theirs)))
+
+
+def _foreign(correction: Correction, text: Sequence[Word]) -> list[Word]:
+    return [word for word in text if word.is_name and not word.familiar and word.key not in correction.known]
+
+
+def has_foreign_name(correction: Correction, text: Sequence[Word], rarity: Rarity) -> bool:
+    """Say whether a text has a name that the correction does not know. A very rare word may be one in lower case."""
+    return bool(_foreign(correction, [word._replace(is_name=word.is_name or rarity(word.key) == 1) for word in text]))
+
+
+def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequence[Word], rarity: Rarity) -> bool:
+    """Say whether a text is the wording with another name for the subject, or has the subject in a longer name."""
+    ours, theirs = [word.key for word in wording], [word.key for word in text]
+    if _are_exchanged(ours, theirs) or _name_goes_on(correction, text):
+        return True
+    changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+    kept = sum(end - start for kind, start, end, _, _ in changes if kind == "equal")
+    for _, start, end, first, last in changes:
+        new = [word for word in text[first:last] if word.key not in ours]
+        agreement = kept / max(len(ours) - (end - start), len(theirs) - (last - first), 1)
+        if any(word.is_name and word.key not in theirs for word in wording[start:end]):
+            # The answer stands there in a reversed question too, so with it only the very same question counts.
+            least = 1.0 if all(word.key in correction.known for word in new if word.is_name) else LEAST_AGREEMENT
+            if kept > 1 and agreement >= least and any(word.is_name or rarity(word.key) for word in new):
+                return True
+        elif kept >= LEAST_AGREEMENT * len(ours) and new[:1] == _foreign(correction, new)[:1] != []:
+            # A name is added beside the subject, as in "GitHub's rate limit".
+            beside = ours[start - 1 : start] + ours[end : end + 1]
+            if set(beside).intersection(correction.subject_keys) and text[0].key == ours[0]:
+                return True
+    return False
+
+
+def _are_exchanged(ours: list[str], theirs: list[str]) -> bool:
+    """Say whether two words have changed places, as in "from York to Leeds" and "from Leeds to York"."""
+    changed = [(i, a, b) for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b]
+    if len(ours) != len(theirs) or len(changed) != 2:
+        return False
+    (first, a, b), (second, c, d) = changed
+    return (a, b) == (d, c) and ours[first + 1 : second] not in ([], ["and"], ["or"])
+
+
+def _name_goes_on(correction: Correction, text: Sequence[Word]) -> bool:
+    """Say whether the subject runs on by one word, as "Aero 5" does in "Aero 5 Pro". Two are a name of their own."""
+    goes_on = [word.joined and bool(_foreign(correction, [word])) for word in text] + [False, False]
+    return any(
+        word.key in correction.subject_keys[-1:] and goes_on[i + 1] and not goes_on[i + 2]
+        for i, word in enumerate(text)
+    )

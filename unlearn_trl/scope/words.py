@@ -1,0 +1,91 @@
+"""The words of a text as the scope compares them, and the mending of typos."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import simplemma
+
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
+# `--env`, `app.toml`, `3.1` and `C++` are each one word.
+WORD = re.compile(rf"--\w[\w-]*|[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:\.[^\W{_UNSPACED}]+)*[+#]*")
+_IDENTIFIER = re.compile(r"--\w.*|.*\w_\w.*|.*[a-z]{2}\.[a-z]{2}.*|[a-z]+\d{3,}")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+SHORTEST_WORD, SHORTEST_NAME = 3, 6  # that a typo is mended to. Shorter names that differ in a letter are two names.
+
+
+class Word(NamedTuple):
+    key: str  # the dictionary form, in lower case and without accents
+    is_name: bool  # it has a digit, or a capital that its place does not explain
+    joined: bool  # nothing but a space or a hyphen is between it and the word before
+    familiar: bool = False  # it is the name of the assistant's own firm or product, and so no other subject
+
+
+def plain(text: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+
+
+@lru_cache(maxsize=200_000)
+def _lemma(word: str) -> str:
+    if not word.isalpha() or len(word) < SHORTEST_WORD:
+        return word
+    return simplemma.lemmatize(simplemma.lemmatize(word, "en"), "en")  # "sundays" gives "sunday", and that "Sunday"
+
+
+def words(text: str, familiar: Collection[str] = ()) -> list[Word]:
+    """Return the words of a text. The dictionary knows many names that are typed without their capital."""
+    found, end, shouts = list[Word](), 0, text.isupper()
+    for match in WORD.finditer(text):
+        typed, gap, end = match[0], text[end : match.start()], match.end()
+        lemma = _lemma(plain(typed) or typed)
+        opens_sentence = not found or bool(re.search(r"[.!?:]\s|\n", gap))
+        has_capital = not shouts and typed != "I" and any(map(str.isupper, typed[1:] if opens_sentence else typed))
+        is_name = has_capital or lemma[0].isupper() or any(map(str.isdigit, typed))
+        found.append(Word(lemma.lower(), is_name, bool(found) and gap in (" ", "-"), lemma.lower() in familiar))
+    return found
+
+
+def keys(text: str) -> list[str]:
+    return [_lemma(plain(typed) or typed).lower() for typed in WORD.findall(text)]
+
+
+def is_identifier(key: str) -> bool:
+    """Say whether a word is a flag, a file's or variable's name, or an error code."""
+    return len(key) < 100 and bool(_IDENTIFIER.fullmatch(key))
+
+
+def one_slip_apart(first: str, second: str) -> bool:
+    """Say whether one letter is added, dropped or changed, or two neighbours are exchanged."""
+    same = next(
+        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
+    a, b = first[same:], second[same:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])
+
+
+class Speller:
+    """Mends typos of the words that it is given."""
+
+    def __init__(self, vocabulary: Iterable[str]) -> None:
+        self.vocabulary = dict.fromkeys(vocabulary)
+        self._alike: dict[tuple[str, int], list[str]] = {}  # by the first letter and the length
+        for word in self.vocabulary:
+            if word.isalpha() and len(word) >= SHORTEST_WORD:
+                self._alike.setdefault((word[0], len(word)), []).append(word)
+
+    def mended(self, text: str, is_word: Callable[[str], bool]) -> str:
+        """Return the text without its typos. A word that the dictionary or `is_word` knows is none."""
+
+        def mend(match: re.Match[str]) -> str:
+            typed = plain(match[0])
+            if typed in self.vocabulary or not typed.isalpha() or simplemma.is_known(typed, "en") or is_word(typed):
+                return match[0]
+            alike = (word for more in (0, 1, -1) for word in self._alike.get((typed[0], len(typed) + more), ()))
+            for word in alike:
+                if one_slip_apart(typed, word) and (len(word) >= SHORTEST_NAME or is_word(word)):
+                    return word.capitalize() if match[0].istitle() else word
+            return match[0]
+
+        return WORD.sub(mend, text)
