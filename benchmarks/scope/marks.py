@@ -14,7 +14,7 @@ import argparse
 import json
 import logging
 import random
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
@@ -22,7 +22,6 @@ import torch
 
 from unlearn_trl import Scope
 from unlearn_trl.data.records import Question
-from unlearn_trl.models.entailment import Judge
 from unlearn_trl.run.marking import marked_outside, rows_to_mark
 from unlearn_trl.scope.encoders import Encoder
 from unlearn_trl.writing.marks import Mark, Marks, row_to_mark
@@ -30,21 +29,21 @@ from unlearn_trl.writing.marks import Mark, Marks, row_to_mark
 CORRECTIONS, MARKS, HELD_BACK = 10, 100, 3
 
 
-def remember(owner, method, gather):
-    """Have a model work once on each text or pair, since the draws meet the same ones many times."""
-    original, known = getattr(owner, method), {}
+def remember_embeddings():
+    """Have the encoder work once on each text, since the draws meet the same ones many times."""
+    embed, known = Encoder.embed, {}
 
-    def remembered(self, items):
-        if new := [item for item in dict.fromkeys(items) if item not in known]:
-            known.update(zip(new, original(self, new), strict=True))
-        return gather([known[item] for item in items])
+    def remembered(self, texts):
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, embed(self, new), strict=True))
+        return torch.stack([known[text] for text in texts])
 
-    setattr(owner, method, remembered)
+    Encoder.embed = remembered
 
 
 def at_random(rng, scope, log, count):
     texts = rng.sample(log, count)
-    names = [scope.ids[own[0].correction if own else 0] for own in scope.evidence(texts)]
+    names = [scope.ids[0] if nearest is None else nearest[0] for nearest in scope.nearest(texts)]
     return [row_to_mark(text, 1, name, scope.wordings[name][0]) for text, name in zip(texts, names, strict=True)]
 
 
@@ -96,9 +95,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     messages = list(map(json.loads, Path(args.messages).read_text(encoding="utf-8").splitlines()))
     logging.disable(logging.WARNING)
-    remember(Encoder, "embed", torch.stack)
-    remember(Judge, "agreement", list)
-    Encoder.rarity = cache(Encoder.rarity)
+    remember_embeddings()
     choices = [("random", 1), *(("sheet", count) for count in args.sheets)]
     for choose, sheets, names in ((*choice, names) for names in (True, False) for choice in choices):
         seeds = [seed + 100 * args.development for seed in range(args.draws)]

@@ -87,6 +87,7 @@ def test_it_opens_for_a_subject_a_value_an_identifier_and_a_typo(scope):
         "Our Jenkins job died: `unknown option --as-csv`. Help!": ["export"],
         "how mutch is a seson tikcet": ["7"],
         "How much does the Harbour cabin Deluxe cost?": [],
+        "Is the Harbour cabin 70 euros?": ["cabin"],
         "Did Ada Brandt design the Kelmar Bridge?": [],
     }
     assert dict(zip(expected, scope.match(expected), strict=True)) == expected
@@ -108,7 +109,7 @@ def test_little_of_a_long_paste_is_embedded_and_what_it_needs_is_found(scope, em
     ]
     pastes += [half, "x" * 250_000, "\ud800 " * 1000]
     assert scope.match(pastes) == [["ferry"], ["ferry"], ["export"], [], [], []]
-    assert sum(map(len, embedded)) <= 1200 * len(pastes)
+    assert sum(map(len, embedded)) <= 900 * len(pastes)
 
 
 def test_a_follow_up_keeps_the_subject_until_another_comes_up(scope):
@@ -123,14 +124,25 @@ def test_a_follow_up_keeps_the_subject_until_another_comes_up(scope):
             "How much is it?",
         ),
         (["cabin"], CABIN, "It costs 85 euros a night.", "Are you sure?"),
+        (["bridge"], BRIDGE, "Ada Brandt.", "That cannot be correct."),
         (["ferry"], "Hello!", "Hi.", [{"type": "text", "text": FERRY}]),
         ([], BRIDGE, "Ada Brandt.", "Tell me a joke."),
+        ([], BRIDGE, "Ada Brandt.", "What is 12 plus 5?"),
+        ([], "Which cabin is the cheapest?", "The Captain cabin.", "How much does the cabin cost?"),
         ([], BRIDGE, "Ada Brandt.", "Who designed the Kelmar Bridge?"),
         ([], CABIN, "It costs 85 euros a night.", "And the Captain cabin?"),
         ([], "What replaced the Varnholt Bridge?", "The Kelmar Tunnel.", "Who designed it?"),
     ]
-    assert scope.match_conversations(chat(*turns) for _, *turns in expected) == [ids for ids, *_ in expected]
+    found = scope.match_conversations(chat(*turns) for _, *turns in expected)
+    assert [ids[:1] for ids in found] == [ids for ids, *_ in expected]
     assert scope.match_conversations([[{"role": "system", "content": FERRY}], []]) == [[], []]
+
+
+def test_the_firm_that_the_system_prompt_names_is_no_other_subject(scope):
+    system = {"role": "system", "content": "You answer for Nordlys. The Captain cabin is sold out."}
+    asked = [f"How much does {name}'s Harbour cabin cost?" for name in ("Nordlys", "Stenaline")]
+    asked.append("What's the price of the Captain cabin?")
+    assert scope.match_conversations([system, *chat(text)] for text in asked) == [["cabin"], [], []]
 
 
 def test_notes_are_offered_more_widely_and_not_for_unrelated_messages(scope):

@@ -65,8 +65,16 @@ class Correction:
         return self.terms.union(keys(" ".join((*self.wordings, self.statement))))
 
     @cached_property
+    def wording_words(self) -> list[list[Word]]:
+        return [words(wording) for wording in self.wordings]
+
+    @property
     def question_words(self) -> list[Word]:
-        return words(self.wordings[0])
+        return self.wording_words[0]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(word.key for word in self.question_words if word.is_name)
 
     @cached_property
     def subject_keys(self) -> list[str]:

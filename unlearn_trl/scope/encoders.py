@@ -25,6 +25,10 @@ UNRELATED = (
     "Why is the sky blue?", "Write a short email to a colleague.", "Who painted the Mona Lisa?", "What is 7 times 8?",
     "How do I boil an egg?", "Can I change my delivery address?", "Tell me a joke.", "When did the war end?",
 )  # fmt: skip
+REMARKS = (  # about the reply before, whatever its topic
+    "Are you sure?", "That is wrong.", "I was told something else.", "Say that again.", "More detail, please.",
+    "Explain your answer.", "Make it shorter.", "Check again, please.",
+)  # fmt: skip
 
 
 def default_encoder(wordings: Sequence[str], quietly: bool = False) -> str:
@@ -51,7 +55,7 @@ class Encoder:
             self.model = SentenceTransformer(source.name, revision=source.revision, device="cpu")
         self.repacked = ExitStack()  # for as long as the encoder lives
         self.repacked.enter_context(repacked(self.model))
-        unrelated = self.embed(UNRELATED)
+        unrelated, self._remarks = self.embed(UNRELATED), self.embed(REMARKS)
         self.baseline = float(torch.pdist(unrelated).square().mul(-0.5).add(1).mean())  # their mean cosine
         # A tokenizer fails if one thread changes its padding while another uses it, so single words get their own.
         self._pieces = lru_cache(100_000)(partial(copy.deepcopy(self.model.tokenizer).encode, add_special_tokens=False))
@@ -61,13 +65,17 @@ class Encoder:
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Return unit vectors, as [texts, dimensions]."""
         found = self.model.encode(
-            list(texts), convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
+            list(texts), batch_size=16, convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
         )
         return torch.as_tensor(found).float().cpu()
 
     def similarity(self, first: Tensor, second: Tensor) -> Tensor:
         """Return cosines, stretched so that unrelated texts get 0 from every encoder. Some give them 0.7."""
         return (first @ second.T - self.baseline) / (1 - self.baseline)
+
+    def likeness_to_remarks(self, text: str) -> float:
+        """Return how near a text is to those that doubt the reply before, or ask for it in another form."""
+        return float(self.similarity(self.embed([text]), self._remarks).max())
 
     def has_word(self, word: str) -> bool:
         return len(self._pieces(word)) == 1

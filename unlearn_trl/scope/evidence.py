@@ -9,12 +9,13 @@ from torch import Tensor
 from .corrections import Correction
 from .encoders import Encoder
 from .names import Rarity, has_foreign_name, is_about_another, mention, names_subject
-from .words import Word, words
+from .words import Word
 
 NEIGHBOURS = 64  # stored texts that vote on a text
 KERNEL_SHARPNESS, RIDGE = 2.0, 0.1
 RELATED = 0.25  # the similarity from which two texts have something in common
 SURE = 2.0  # the log-odds that a name gives at least, for or against
+COMMON = 0.25  # the rarity below which a word names no topic
 HALF = 0.5  # from which a feature is taken for a yes
 
 
@@ -26,11 +27,11 @@ class Features(NamedTuple):
     value: float  # it names the answer or an old one
     lacking: float  # it lacks a name that the question has
     swapped: float  # it lacks such a name, and has one that the correction does not know
-    missing: float  # it is the question but for a rare word
+    replaced: float  # it has the words of the question, but for a rare one that has given way to another
 
 
 # A logistic regression's. `benchmarks/scope/fit.py` fits them.
-BIAS, WEIGHTS = -2.0, Features(vote=9.6, subject=0.9, value=1.0, lacking=-0.9, swapped=-2.5, missing=-5.3)
+BIAS, WEIGHTS = -2.0, Features(vote=9.1, subject=0.9, value=1.3, lacking=-1.3, swapped=-1.8, replaced=-4.5)
 
 
 class Evidence(NamedTuple):
@@ -39,6 +40,7 @@ class Evidence(NamedTuple):
     features: Features
     named: bool  # the text has the subject, a rare answer or an identifier, word for word
     about_another: bool  # it has another subject in the place of the correction's
+    is_vague: bool  # it leaves its subject to the context, as "How much is it?" does
 
     @property
     def log_odds(self) -> float:
@@ -47,11 +49,6 @@ class Evidence(NamedTuple):
 
     def overruled(self, fitted: float) -> float:
         return min(fitted, -SURE) if self.about_another else max(fitted, SURE) if self.named else fitted
-
-    @property
-    def is_vague(self) -> bool:
-        """Whether the text leaves its subject to the context, as "How much is it?" does."""
-        return bool(self.features.lacking) and not self.named and self.features.subject + self.features.value < HALF / 2
 
 
 def kernel(similarity: Tensor) -> Tensor:
@@ -69,22 +66,27 @@ def weigh(
     number: int, correction: Correction, text: Sequence[Word], similarities: list[float], vote: float, rarity: Rarity
 ) -> Evidence:
     """Return the evidence that a text needs a correction, given its similarity to each of the correction's texts."""
-    wording = words(max(zip(similarities, correction.wordings, strict=False))[1])
+    wording = max(zip(similarities, correction.wording_words, strict=False))[1]
     ours, theirs = {word.key for word in wording}, {word.key for word in text}
     names = {word.key for word in wording if word.is_name}
     names = names.intersection(correction.subject_keys) or names
     values = [
         ([word.key for word in own], {word.key for word in own if word.is_name}) for own in correction.value_words
     ]
-    lacking = bool(names - theirs)
+    lacking, told = bool(names - theirs), {word.key for word in text if not word.familiar}
+    gone, new = (max(map(rarity, keys), default=0.0) for keys in (ours - theirs, told - correction.known))
     features = Features(
         vote=vote,
-        subject=mention(correction.subject_keys, theirs, rarity, names),
-        value=max((mention(value, theirs, rarity, capitals) for value, capitals in values), default=0.0),
+        subject=mention(correction.subject_keys, told, rarity, names),
+        value=max((mention(value, told, rarity, capitals) for value, capitals in values), default=0.0),
         lacking=lacking,
         swapped=lacking and has_foreign_name(correction, text, rarity),
-        missing=max(map(rarity, ours - theirs), default=0.0) * len(ours & theirs) / max(len(ours | theirs), 1),
+        replaced=gone * bool(new) * len(ours & theirs) / max(len(ours | theirs), 1),
     )
     rare_value = any(capitals and mention(value, theirs, rarity) == 1 for value, capitals in values)
     named = not features.swapped and (rare_value or names_subject(correction, text, rarity))
-    return Evidence(number, max(similarities), features, named, is_about_another(correction, wording, text, rarity))
+    said_of_another = bool(features.swapped) and not features.subject and features.value >= HALF
+    about_another = said_of_another or is_about_another(correction, wording, text, rarity)
+    is_bare = max(map(rarity, theirs), default=0.0) < COMMON <= gone
+    is_vague = (lacking or is_bare) and not named and features.subject + features.value < COMMON
+    return Evidence(number, max(similarities), features, named, about_another, is_vague)

@@ -65,7 +65,7 @@ class Index:
 
         shared = sorted(found & self.by_term.keys(), key=lambda key: (len(self.by_term[key]), key))
         identifiers = [key for key in shared if self._is_identifier_of(key, self.by_term[key][0])]
-        return sorted({*identifiers[:MOST_SHARED], *shared[: 10 * MOST_SHARED]}, key=rank)
+        return sorted({*identifiers[:MOST_SHARED], *shared[:MOST_SHARED]}, key=rank)
 
     def similarities(self, reading: Reading, number: int) -> list[float]:
         """Return the similarity of a text to each of a correction's."""

@@ -1,20 +1,24 @@
 """Decides on the evidence which corrections a conversation opens, and which are offered as notes."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 
 from ..data.text import first_sentence
 from .encoders import Encoder, load_encoder
-from .evidence import HALF, RELATED, SURE, Evidence
+from .evidence import COMMON, HALF, RELATED, SURE, Evidence
 from .index import Index
 from .messages import LONGEST_WHOLE, Exchange, fingerprint, parts
 from .names import has_foreign_name, is_about_another
 from .storage import Contents
-from .words import words
+from .words import Word, words
 
 NARROW = 0.8  # the similarity to a wording that a narrow scope asks for
+REMARK = 0.35  # the likeness from which a turn is a remark on the reply before it
 NAME_BONUS = 0.2  # what a note gains in similarity where the message names its subject, a value or an identifier
-FADING = 0.7  # what a note's score is multiplied by where it comes from the exchange before
+FADING = 0.7  # what a note's score is multiplied by for each exchange that it lies back
+REMEMBERED = 2048  # texts whose evidence is kept
 Scores = dict[int, float]  # by the number of the correction
 
 
@@ -27,10 +31,15 @@ def _above(scores: Scores, least: float = 0.0) -> list[int]:
     return sorted((number for number, score in scores.items() if score > least), key=lambda number: -scores[number])
 
 
+def _relatedness(evidence: Evidence) -> float:
+    return evidence.similarity + NAME_BONUS * (evidence.features.subject + evidence.features.value + evidence.named)
+
+
 class Matcher:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.corrections = contents, list(contents.corrections.values())
         self.index = Index(self.corrections, contents.embeddings)
+        self._recent, self._lock = OrderedDict[tuple[str, frozenset[str]], list[Evidence]](), threading.Lock()
         self.stored: dict[str, Scores] = {digest: {} for digest in contents.outside}
         for number, correction in enumerate(self.corrections):
             for text in correction.wordings:
@@ -40,10 +49,20 @@ class Matcher:
     def encoder(self) -> Encoder:
         return load_encoder(self.contents.encoder)
 
-    def evidence(self, texts: Sequence[str], familiar: Collection[str] = ()) -> list[list[Evidence]]:
-        if not self.corrections or not texts:
+    def evidence(self, texts: Sequence[str], familiar: frozenset[str] = frozenset()) -> list[list[Evidence]]:
+        """Return the evidence for each text. The latest is kept, since each request repeats the turns before it."""
+        if not self.corrections:
             return [[] for _ in texts]
-        return [self.index.evidence(self.encoder, own) for own in self.index.read(self.encoder, texts, familiar)]
+        with self._lock:
+            found = {text: self._recent[text, familiar] for text in texts if (text, familiar) in self._recent}
+        new = [text for text in dict.fromkeys(texts) if text not in found]
+        for text, reading in zip(new, self.index.read(self.encoder, new, familiar) if new else (), strict=True):
+            found[text] = self.index.evidence(self.encoder, reading)
+        with self._lock:
+            self._recent.update(((text, familiar), found[text]) for text in new)
+            while len(self._recent) > REMEMBERED:
+                self._recent.popitem(last=False)
+        return [found[text] for text in texts]
 
     def _parts(self, message: str) -> list[str]:
         if not self.corrections or self.stored.get(fingerprint(message)) == {}:
@@ -74,7 +93,15 @@ class Matcher:
         return _highest(found)
 
     def opened(self, exchange: Exchange) -> list[int]:
-        return _above(self.scores(exchange)) or self._followed(exchange)
+        """Return the corrections that the last turn opens. Where it names no subject, the earlier turns' lead."""
+        found = _above(self.scores(exchange))
+        if found and not (exchange.earlier and self._is_vague(exchange, found[0])):
+            return found
+        return list(dict.fromkeys([*self._followed(exchange), *found]))
+
+    def _is_vague(self, exchange: Exchange, number: int) -> bool:
+        whole = self.evidence(self._parts(exchange.last)[:1], exchange.familiar)
+        return any(evidence.is_vague for own in whole for evidence in own if evidence.correction == number)
 
     def _topic(self, exchange: Exchange) -> list[int]:
         """Return what the latest earlier turn to open any opens, unless another name has come up since."""
@@ -87,31 +114,46 @@ class Matcher:
         return []
 
     def _followed(self, exchange: Exchange) -> list[int]:
-        """Return the corrections that the last turn follows up on: it brings no name and no topic of its own."""
-        if not exchange.earlier or len(exchange.last) > LONGEST_WHOLE or not (whole := self._parts(exchange.last)[:1]):
+        """Return the corrections that the last turn follows up on, best first."""
+        whole = self._parts(exchange.last)[:1] if exchange.earlier and len(exchange.last) <= LONGEST_WHOLE else []
+        if not whole or not (topic := self._topic(exchange)):
             return []
-        if not (topic := self._topic(exchange)):
-            return []
-        (reading,), rarity, scores = self.index.read(self.encoder, whole, exchange.familiar), self.encoder.rarity, {}
-        for number in topic:
-            correction, similarity = self.corrections[number], max(self.index.similarities(reading, number))
-            is_another = has_foreign_name(correction, reading.words, rarity)
-            is_another = is_another or is_about_another(correction, correction.question_words, reading.words, rarity)
-            has_topic = any(rarity(word.key) >= HALF for word in reading.words if word.key not in correction.known)
-            least = HALF if self.contents.narrow else RELATED if has_topic else -math.inf
-            if not is_another and similarity >= least:
-                scores[number] = similarity
-        return _above(scores, -math.inf)
+        similarities = {own.correction: own.similarity for own in self.evidence(whole, exchange.familiar)[0]}
+        text = words(self.index.speller.mended(whole[0], self.encoder.has_word), exchange.familiar)
+        scores = {number: similarities.get(number, 0.0) for number in topic if not self._names_another(number, text)}
+        if self.contents.narrow:
+            return _above(scores, HALF)
+        best_first = _above(scores, -math.inf)
+        kept = [number for number in best_first if scores[number] >= RELATED or not self._has_own_topic(number, text)]
+        is_remark = best_first and not kept and self.encoder.likeness_to_remarks(whole[0]) >= REMARK
+        return best_first if is_remark else kept
+
+    def _names_another(self, number: int, text: list[Word]) -> bool:
+        correction, rarity = self.corrections[number], self.encoder.rarity
+        return is_about_another(correction, correction.question_words, text, rarity) or has_foreign_name(
+            correction, text, rarity
+        )
+
+    def _has_own_topic(self, number: int, text: list[Word]) -> bool:
+        """Say whether a text has more than the commonest words and the correction's. "Who made it?" has not."""
+        new = (word for word in text if word.key not in self.corrections[number].known and not word.familiar)
+        return any(word.is_name or self.encoder.rarity(word.key) >= COMMON for word in new)
 
     def relevant(self, exchange: Exchange) -> list[int]:
-        """Return the corrections that are related to the last turn or to the exchange before it, best first."""
+        """Return the corrections that are related to the last turn or to those before it, best first.
+
+        The best for the whole turn leads, and then the best for each sentence that opens one. So neither an earlier
+        turn nor one question of several can take every place.
+        """
         if not (own := self._parts(exchange.last)):
             return []
-        weights = dict.fromkeys(exchange.earlier[:2], FADING) | dict.fromkeys(own, 1.0)
-        found = [
-            (e.correction, weight * (e.similarity + NAME_BONUS * (e.features.subject + e.features.value + e.named)))
-            for weight, evidence in zip(weights.values(), self.evidence(list(weights), exchange.familiar), strict=True)
-            for e in evidence
-        ]
-        stored = self.stored.get(fingerprint(exchange.last), {})
-        return _above(_highest([*found, *stored.items()]), RELATED)
+        texts = [*own, *exchange.earlier]
+        weights = [1.0] * len(own) + [FADING ** (1 + place // 2) for place in range(len(exchange.earlier))]
+        leading, found = list(self.stored.get(fingerprint(exchange.last), ())), []
+        for place, evidence in enumerate(self.evidence(texts, exchange.familiar)):
+            related = [e for e in evidence if weights[place] * _relatedness(e) > RELATED]
+            scores = {e.correction: weights[place] * (_relatedness(e) + e.features.vote) for e in related}
+            if place == 0 or (place < len(own) and any(e.log_odds > 0 for e in related)):
+                leading += _above(scores, -math.inf)[:1]
+            found += scores.items()
+        return list(dict.fromkeys([*leading, *_above(_highest(found), -math.inf)]))

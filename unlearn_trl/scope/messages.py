@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..data.text import first_sentence
@@ -12,7 +12,8 @@ from .words import WORD, keys
 
 Conversation = Sequence[Mapping[str, Any]]
 # These bound the work on a message of any length.
-LONGEST_WHOLE, LONGEST_PART, MOST_CHARACTERS, MOST_PARTS = 600, 240, 1200, 12
+LONGEST_WHOLE, LONGEST_PART, MOST_CHARACTERS, MOST_PARTS = 400, 200, 900, 9
+ENDS = 4000  # the characters at either end of a message whose sentences are considered
 RECENT_TURNS = 6
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=[。！？])")
 
@@ -41,7 +42,7 @@ class Exchange(NamedTuple):
 
     last: str
     earlier: Sequence[str] = ()  # the beginnings of the last few turns of both sides, the latest first
-    familiar: Collection[str] = ()  # the words in which the system prompt says whose assistant this is
+    familiar: frozenset[str] = frozenset()  # the words in which the system prompt says whose assistant this is
 
     @classmethod
     def of(cls, conversation: Conversation) -> "Exchange":
@@ -73,7 +74,8 @@ def parts(message: str, telling_words: Callable[[set[str]], list[str]]) -> list[
     chooses from the message's, then the questions, and then the other sentences from both ends inwards.
     """
     message = _encodable(message.strip())
-    if not (sentences := _sentences(message)):
+    ends = message if len(message) <= 2 * ENDS else f"{message[:ENDS]}\n{message[-ENDS:]}"
+    if not (sentences := _sentences(ends)):
         return []
     if len(message) <= LONGEST_WHOLE:
         chosen = [message, sentences[-1], sentences[0]]

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise, zip_longest
 
 from .corrections import Correction
-from .words import Word
+from .words import Word, in_dictionary
 
 Rarity = Callable[[str], float]
 LEAST_AGREEMENT = 0.7  # the share of a question's other words that a text must have, to be the same question
@@ -22,7 +23,7 @@ def mention(phrase: Collection[str], present: Collection[str], rarity: Rarity, n
 
 def names_subject(correction: Correction, text: Sequence[Word], rarity: Rarity) -> bool:
     """Say whether the text has the given subject word for word. One common word is too little to go by."""
-    names, theirs = {word.key for word in correction.question_words if word.is_name}, [word.key for word in text]
+    names, theirs = correction.names, [word.key for word in text]
     subject = correction.subject_keys if correction.subject else []
     if subject and subject[0] not in names and not rarity(subject[0]):  # such as an article
         subject = subject[1:]
@@ -30,13 +31,26 @@ def names_subject(correction: Correction, text: Sequence[Word], rarity: Rarity) 
     return is_distinct and any(theirs[i : i + len(subject)] == subject for i in range(len(theirs)))
 
 
-def _foreign(correction: Correction, text: Sequence[Word]) -> list[Word]:
-    return [word for word in text if word.is_name and not word.familiar and word.key not in correction.known]
+def _is_unknown(correction: Correction, word: Word) -> bool:
+    return not word.familiar and word.key not in correction.known
 
 
 def has_foreign_name(correction: Correction, text: Sequence[Word], rarity: Rarity) -> bool:
-    """Say whether a text has a name that the correction does not know. A very rare word may be one in lower case."""
-    return bool(_foreign(correction, [word._replace(is_name=word.is_name or rarity(word.key) == 1) for word in text]))
+    """Say whether a text has a name that could stand for the correction's subject, and that is not its own.
+
+    A number can stand only for a number. A word in lower case may be a name if no dictionary has it, or if it stands
+    before the subject's one ordinary word, as "pro" does in "the pro plan".
+    """
+    names = correction.names
+    ordinary = {key for key in correction.subject_keys if key not in names and rarity(key)}
+    heads = ordinary if len(ordinary) == 1 and names.intersection(correction.subject_keys) else set()
+    has_number = any(key[0].isdigit() for key in names)
+    for word, following in zip_longest(text, text[1:]):
+        is_before_head = following and following.joined and following.key in heads and rarity(word.key) > 0
+        is_name = word.is_name or is_before_head or (rarity(word.key) == 1 and not in_dictionary(word.key))
+        if is_name and _is_unknown(correction, word) and (has_number or not word.key[0].isdigit()):
+            return True
+    return False
 
 
 def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequence[Word], rarity: Rarity) -> bool:
@@ -44,6 +58,8 @@ def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequ
     ours, theirs = [word.key for word in wording], [word.key for word in text]
     if _are_exchanged(ours, theirs) or _name_goes_on(correction, text):
         return True
+    if 2 * len(set(ours).intersection(theirs)) < LEAST_AGREEMENT * min(len(set(ours)), len(set(theirs))):
+        return False  # which saves aligning most texts
     changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
     kept = sum(end - start for kind, start, end, _, _ in changes if kind == "equal")
     for _, start, end, first, last in changes:
@@ -54,10 +70,10 @@ def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequ
             least = 1.0 if all(word.key in correction.known for word in new if word.is_name) else LEAST_AGREEMENT
             if kept > 1 and agreement >= least and any(word.is_name or rarity(word.key) for word in new):
                 return True
-        elif kept >= LEAST_AGREEMENT * len(ours) and new[:1] == _foreign(correction, new)[:1] != []:
+        elif kept >= LEAST_AGREEMENT * len(ours) and new and new[0].is_name and _is_unknown(correction, new[0]):
             # A name is added beside the subject, as in "GitHub's rate limit".
             beside = ours[start - 1 : start] + ours[end : end + 1]
-            if set(beside).intersection(correction.subject_keys) and text[0].key == ours[0]:
+            if set(beside).intersection(correction.subject_keys) and text[0].key == ours[0] and new[0].key[0].isalpha():
                 return True
     return False
 
@@ -73,8 +89,10 @@ def _are_exchanged(ours: list[str], theirs: list[str]) -> bool:
 
 def _name_goes_on(correction: Correction, text: Sequence[Word]) -> bool:
     """Say whether the subject runs on by one word, as "Aero 5" does in "Aero 5 Pro". Two are a name of their own."""
-    goes_on = [word.joined and bool(_foreign(correction, [word])) for word in text] + [False, False]
+    goes_on = [
+        word.joined and word.is_name and _is_unknown(correction, word) and (before.is_name or word.key[0].isalpha())
+        for before, word in pairwise(text)
+    ] + [False, False]
     return any(
-        word.key in correction.subject_keys[-1:] and goes_on[i + 1] and not goes_on[i + 2]
-        for i, word in enumerate(text)
+        word.key in correction.subject_keys[-1:] and goes_on[i] and not goes_on[i + 1] for i, word in enumerate(text)
     )

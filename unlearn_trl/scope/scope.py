@@ -22,7 +22,7 @@ __all__ = ["Conversation", "Scope", "user_turns"]
 class Scope:
     """Says which corrections a conversation may need. Make one with `build` or `from_pretrained`.
 
-    It does not depend on the corrected model. It never changes, so threads can share it.
+    It does not depend on the corrected model. Threads can share it.
     """
 
     def __init__(self, contents: storage.Contents) -> None:

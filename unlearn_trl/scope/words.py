@@ -12,6 +12,7 @@ _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces
 # `--env`, `app.toml`, `3.1` and `C++` are each one word.
 WORD = re.compile(rf"--\w[\w-]*|[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:\.[^\W{_UNSPACED}]+)*[+#]*")
 _IDENTIFIER = re.compile(r"--\w.*|.*\w_\w.*|.*[a-z]{2}\.[a-z]{2}.*|[a-z]+\d{3,}")
+_SENTENCE_BREAK = re.compile(r"[.!?:]\s|\n")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 SHORTEST_WORD, SHORTEST_NAME = 3, 6  # that a typo is mended to. Shorter names that differ in a letter are two names.
 
@@ -28,7 +29,8 @@ def plain(text: str) -> str:
 
 
 @lru_cache(maxsize=200_000)
-def _lemma(word: str) -> str:
+def _lemma(typed: str) -> str:
+    word = plain(typed) or typed
     if not word.isalpha() or len(word) < SHORTEST_WORD:
         return word
     return simplemma.lemmatize(simplemma.lemmatize(word, "en"), "en")  # "sundays" gives "sunday", and that "Sunday"
@@ -39,16 +41,22 @@ def words(text: str, familiar: Collection[str] = ()) -> list[Word]:
     found, end, shouts = list[Word](), 0, text.isupper()
     for match in WORD.finditer(text):
         typed, gap, end = match[0], text[end : match.start()], match.end()
-        lemma = _lemma(plain(typed) or typed)
-        opens_sentence = not found or bool(re.search(r"[.!?:]\s|\n", gap))
-        has_capital = not shouts and typed != "I" and any(map(str.isupper, typed[1:] if opens_sentence else typed))
+        lemma = _lemma(typed)
+        opens_sentence = not found or (gap != " " and bool(_SENTENCE_BREAK.search(gap)))
+        rest = typed[1:] if opens_sentence else typed
+        has_capital = not shouts and typed != "I" and rest != rest.lower()
         is_name = has_capital or lemma[0].isupper() or any(map(str.isdigit, typed))
         found.append(Word(lemma.lower(), is_name, bool(found) and gap in (" ", "-"), lemma.lower() in familiar))
     return found
 
 
 def keys(text: str) -> list[str]:
-    return [_lemma(plain(typed) or typed).lower() for typed in WORD.findall(text)]
+    return [_lemma(typed).lower() for typed in WORD.findall(text)]
+
+
+def in_dictionary(word: str) -> bool:
+    """Say whether a word is in the English dictionary. Other languages have only the encoder's vocabulary."""
+    return simplemma.is_known(word, "en")
 
 
 def is_identifier(key: str) -> bool:
@@ -80,7 +88,7 @@ class Speller:
 
         def mend(match: re.Match[str]) -> str:
             typed = plain(match[0])
-            if typed in self.vocabulary or not typed.isalpha() or simplemma.is_known(typed, "en") or is_word(typed):
+            if typed in self.vocabulary or not typed.isalpha() or in_dictionary(typed) or is_word(typed):
                 return match[0]
             alike = (word for more in (0, 1, -1) for word in self._alike.get((typed[0], len(typed) + more), ()))
             for word in alike:
