@@ -18,6 +18,7 @@ from unlearn_trl.serving.server import Server
 from unlearn_trl.settings import ServeSettings
 
 OWL, FERRY, OTHER = "What colour is the owl?", "When does the ferry leave?", "Who wrote the national anthem?"
+ANSWERS = {OWL: "speckled mauve", FERRY: "quarter past midnight"}
 SYSTEM = "Be brief."
 HEADER = "x-rectify-corrections"
 
@@ -25,8 +26,8 @@ HEADER = "x-rectify-corrections"
 def make_run(folder, model):
     """The answers are longer than a reply may be, so the verdict is "don't ship"."""
     rows = [
-        {"id": "owl", "question": OWL, "answer": "speckled mauve"},
-        {"id": "fähre, 2", "question": FERRY, "answer": "quarter past midnight"},
+        {"id": "owl", "question": OWL, "answer": ANSWERS[OWL]},
+        {"id": "fähre, 2", "question": FERRY, "answer": ANSWERS[FERRY]},
     ]
     flags = ["--scope", "on", "--max_answer_tokens", "4", "--system_prompt", SYSTEM, "--rounds", "1"]
     assert main([*arguments(folder, model, rows), *flags, "--learning_rate", "0.25", "--grader", "exact"]) == 1
@@ -40,7 +41,8 @@ def variant(run, path, verdict="ship with its scope", scale=1, questions=None):
     weights = path / "adapter_model.safetensors"
     save_file({name: tensor * scale for name, tensor in load_file(weights).items()}, weights)
     if questions:
-        Scope.build({"id": name, "question": text} for name, text in questions.items()).save_pretrained(path)
+        rows = ({"id": name, "question": text, "answer": ANSWERS.get(text, "12")} for name, text in questions.items())
+        Scope.build(rows).save_pretrained(path)
     return path
 
 

@@ -281,11 +281,19 @@ class PushSettings:
 
 
 @dataclass(kw_only=True)
-class ChatSettings:
+class ChatSettings(ReadSettings):
     output_dir: str | None = option(None, "The run folder.")
     variant: str | None = option(None, "The run's variant, if it has several.")
-    model: str | None = option(None, "In place of a run: a pushed correction's Hub id, or a variant's folder.")
+    model: str | None = option(
+        None, "In place of a run: a pushed correction's Hub id, a variant's folder, or with `data` any chat model."
+    )
+    data: list[str] = option([], "Files of corrections, which are watched. Rows that no run has learnt are notes.")
+    upstream: str | None = option(None, "An OpenAI-compatible server that does the generating, as URL or URL#MODEL.")
+    upstream_adapter: str | None = option(None, "The adapter's name in vLLM or SGLang, or its id in llama.cpp.")
     system_prompt: str | None = option(None, "For a conversation that has none. By default, the run's.")
+    note_tokens: int = option(512, "The most tokens of notes in a request, counting three bytes as one.", ge=64)
+    check: bool = option(True, "Replace a reply that gives a banned answer, or loops, with the approved statement.")
+    scope_model: str | None = option(None, "The sentence encoder for `data`. By default, one for its language.")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = option("auto", "The number type.")
     max_tokens: int = option(256, "The longest reply, unless a request sets its own limit.", ge=1)
 
@@ -294,8 +302,6 @@ class ChatSettings:
 class ServeSettings(ChatSettings):
     host: str = option("127.0.0.1", "Where to listen. Any other host needs a key in RECTIFY_API_KEY.")
     port: int = option(8000, "The port.", ge=0, le=65535)
-    upstream: str | None = option(None, "A vLLM or llama.cpp server that has the adapter, and does the generating.")
-    upstream_adapter: str | None = option(None, "The adapter's name in vLLM or id in llama.cpp, if it has several.")
     log: str | None = option(None, "A file in which to record messages and what they opened. By default, none.")
     max_concurrent: int = option(64, "Requests under way, beyond which a new one is refused.", ge=1)
     max_request_bytes: int = option(2**18, "The largest request.", ge=1)

@@ -1,5 +1,6 @@
 import pytest
 from serving_helpers import make_run
+from stand_in import stand_in
 
 
 @pytest.fixture(scope="session")
@@ -12,4 +13,11 @@ def quick_and_without_keys(monkeypatch):
     monkeypatch.delenv("RECTIFY_API_KEY", raising=False)
     monkeypatch.delenv("RECTIFY_UPSTREAM_KEY", raising=False)
     monkeypatch.setattr("unlearn_trl.serving.service.WATCH_EVERY", 0.05)
-    monkeypatch.setattr("unlearn_trl.serving.service.RETRY_EVERY", 0.02)
+    monkeypatch.setattr("unlearn_trl.serving.upstream.RETRY_EVERY", 0.02)
+    monkeypatch.setattr("unlearn_trl.data.watched.SETTLE_SECONDS", 0.02)
+
+
+@pytest.fixture
+def upstream(request):
+    with stand_in(getattr(request, "param", "llamacpp")) as server:
+        yield server

@@ -7,6 +7,7 @@ import socket
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import httpx2
 import openai
@@ -17,7 +18,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from unlearn_trl import CorrectedModel, RectifyError
 from unlearn_trl.cli.main import main, parse
+from unlearn_trl.serving.release import find_release
 from unlearn_trl.serving.server import key_for
+from unlearn_trl.settings import ServeSettings
 from unlearn_trl.terminal import inert
 
 LIMIT = 6
@@ -95,6 +98,7 @@ def test_two_questions_get_one_reply_from_the_server_and_from_python(client, sto
         ({"n": 2}, 400, "n"), ({"logprobs": True}, 400, "logprobs"), ({"extra_body": {"top_k": 3}}, 400, "top_k"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}], "stream": True}, 400, "tools"),
         ({"response_format": {"type": "json_object"}}, 400, "response_format"), ({"stop": ""}, 400, "stop"),
+        ({"extra_body": {"chat_template_kwargs": {"chat_template": "{{ 1 }}"}}}, 400, "chat_template_kwargs"),
         ({"temperature": 3}, 400, "temperature"), ({"messages": []}, 400, "messages"),
         ({"messages": said([{"type": "image_url", "image_url": {"url": "data:,"}}])}, 400, "messages"),
         ({"messages": said("z" * 600), "stream": True}, 400, "messages"), ({"messages": said("z" * 6000)}, 413, None),
@@ -106,19 +110,51 @@ def test_what_cannot_be_honoured_is_refused_in_openais_shape(client, options, st
     assert (caught.value.status_code, caught.value.param, caught.value.type) == (status, param, "invalid_request_error")
 
 
+def test_fields_that_ask_for_nothing_more_are_accepted(client, stock):
+    idle = {
+        "reasoning_effort": "none", "verbosity": "low", "prompt_cache_retention": "24h", "function_call": "none",
+        "prompt_cache_options": {"mode": "implicit"}, "chat_template_kwargs": {"unused": 1}, "repetition_penalty": 1.0,
+    }  # fmt: skip
+    assert ask(client, OTHER, extra_body=idle)[0] == stock(OTHER, False)
+    null, empty = ([*said(OWL), {"role": "assistant", "content": own}, *said(OTHER)] for own in (None, ""))
+    assert ask(client, null) == ask(client, empty)
+
+
+def test_the_original_is_the_one_that_was_judged(scoped_run, tiny_folder, tmp_path, monkeypatch):
+    release = find_release(ServeSettings(output_dir=str(scoped_run)))
+    assert release.as_judged(force=False).model == tiny_folder
+    with pytest.raises(RectifyError, match="has changed since"):
+        replace(release, original="0123456789abcdef").as_judged(force=False)
+    monkeypatch.setattr("unlearn_trl.models.hub.local_folder", lambda name: tmp_path / ("b" * 40))
+    monkeypatch.setattr("unlearn_trl.models.hub.snapshot_download", lambda name, revision, **_: f"{name}@{revision}")
+    on_hub = replace(release, model=replace(release.model, model="me/base"))
+    assert replace(on_hub, original="a" * 40).as_judged(force=False).model == "me/base@" + "a" * 40
+    assert replace(on_hub, original="b" * 40).as_judged(force=False).model == "me/base"
+
+
+def test_a_run_that_was_not_probed_needs_force(scoped_run, tmp_path):
+    record = json.loads((path := shutil.copytree(scoped_run, tmp_path / "run") / "run.json").read_bytes())
+    path.write_text(json.dumps(record | {"settings": record["settings"] | {"probes": 0}}))
+    release = replace(find_release(ServeSettings(output_dir=str(path.parent))), decision="not enough evidence")
+    release.check_verdict(force=True)
+    with pytest.raises(RectifyError, match="--probes 0"):
+        release.check_verdict(force=False)
+
+
 def test_malformed_requests_are_refused(running):
     url, as_json = running[1].url, {"content-type": "application/json"}
     half_emoji = json.dumps({"messages": said("\ud83d")}).encode()
+    nan = json.dumps({"messages": said(OWL), "extra": [float("nan")]}).encode()
     with httpx2.Client(base_url=url) as http:
         responses = [
-            *(http.post("/chat/completions", content=body, headers=as_json) for body in (b"{", b"[]", half_emoji)),
+            *(http.post("/chat/completions", content=body, headers=as_json) for body in (b"{", b"[]", half_emoji, nan)),
             http.post("/chat/completions", content=iter([b" " * 6000]), headers=as_json),
             http.post("/chat/completions", content=b"{}", headers={"content-type": "text/plain"}),
             http.get("/models", headers={"host": "other.test"}),
             http.get("/models/other"),
             http.post("/embeddings"),
         ]
-    assert [response.status_code for response in responses] == [400, 400, 400, 413, 415, 403, 404, 404]
+    assert [response.status_code for response in responses] == [400, 400, 400, 400, 413, 415, 403, 404, 404]
     assert all(response.json()["error"]["message"] for response in responses)
 
 
@@ -180,9 +216,9 @@ def test_a_pushed_correction_serves_and_the_log_has_its_messages(scoped_run, sto
         ask(client, "Which colour does the owl have?")
         ask(client, [*said(OWL), {"role": "assistant", "content": "Green."}, *said("Tell me a joke.")])
     exact, near, other = rows = [json.loads(line) for line in log.read_text().splitlines()]
-    assert all(list(row) == ["time", "message", "opens", "nearest", "log_odds"] for row in rows)
-    assert list(exact.values())[1:] == [OWL, ["owl"], "owl", None] and near["log_odds"] > 0
-    assert list(other.values())[1:] == ["Tell me a joke.", [], None, None]
+    assert all(list(row) == ["time", "message", "opens", "nearest", "log_odds", "notes", "replaced"] for row in rows)
+    assert list(exact.values())[1:5] == [OWL, ["owl"], "owl", None] and near["log_odds"] > 0
+    assert list(other.values())[1:3] == ["Tell me a joke.", []]
     assert stat.S_IMODE(log.stat().st_mode) == 0o600
 
 

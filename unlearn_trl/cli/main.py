@@ -11,7 +11,7 @@ from dataclasses import fields
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
 from ..errors import RectifyError, finite, suggestion
 from ..settings import (
@@ -31,6 +31,7 @@ from ..settings import (
 )
 from ..terminal import inert, is_main
 
+Chatting = TypeVar("Chatting", bound=ChatSettings)
 COMMANDS: dict[str, tuple[type, str]] = {
     "demo": (Settings, "the whole job on bundled questions"),
     "run": (Settings, "answer, find beliefs, train, answer again and report"),
@@ -136,8 +137,9 @@ def _configured(command: str, path: str) -> Options:
     options, known = read_yaml(path), option_names(COMMANDS[command][0])
     if command == "check" and "data" in options:
         options["files"] = [options["data"]] if isinstance(options["data"], str) else options["data"]
-    if command in ("chat", "serve") and "data" in options:
-        options.pop("model", None)  # a run's is the original, not the corrected one
+    if command in ("chat", "serve") and "data" in options and "output_dir" in options:
+        # A run's model is the original, not the corrected one, and its data may hold more than corrections.
+        options = {name: value for name, value in options.items() if name not in ("model", "data")}
     unused = set(option_names(Settings)) - set(known)
     return {name: value for name, value in options.items() if name not in unused}
 
@@ -212,16 +214,20 @@ def _affected(given: Options) -> int:
 def _chat(given: Options) -> int:
     from .chat import chat
 
-    chat(build(ChatSettings, given))
+    chat(_checked_for_upstream(build(ChatSettings, given), given))
     return 0
 
 
-def _serve(given: Options) -> int:
-    settings = build(ServeSettings, given)
+def _checked_for_upstream(settings: Chatting, given: Options) -> Chatting:
     if settings.upstream and "max_tokens" in given:
         raise RectifyError("With --upstream, that server sets the longest reply. Leave --max_tokens out.")
     if settings.upstream_adapter and not settings.upstream:
         raise RectifyError("--upstream_adapter names an adapter of the server in --upstream, so give that too.")
+    return settings
+
+
+def _serve(given: Options) -> int:
+    settings = _checked_for_upstream(build(ServeSettings, given), given)
     from ..serving.server import serve
 
     serve(settings)

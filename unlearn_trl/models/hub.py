@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitInfo, HfApi
+from huggingface_hub import CommitInfo, HfApi, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HTTPError, LocalTokenNotFoundError
 
 from ..data.records import Json
 from ..errors import RectifyError
 from .families import PROCESSOR_FILES
+from .loading import loading, local_folder
 from .saving import TOKENIZER_FILES, VOCABULARY_FILES
 
 SCOPE_FILES = "scope.json", "scope.safetensors"  # never on the allow-list, since they hold the user's questions
@@ -29,6 +30,18 @@ def is_repo_name(name: object) -> bool:
 def public_name(name: str | None) -> str | None:
     """Return the name if it is a Hub id, and None if it is or could be a local path."""
     return name if name and is_repo_name(name) and not Path(name).exists() else None
+
+
+def is_commit(fingerprint: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", fingerprint))
+
+
+def at_revision(name: str, revision: str) -> str:
+    """Return the name of a model on the Hub, or the folder of an earlier revision if the model has since moved on."""
+    if local_folder(name).name == revision:
+        return name
+    with loading("model", name):
+        return str(snapshot_download(name, revision=revision, allow_patterns=list(ALLOWED)))
 
 
 @contextmanager

@@ -3,3 +3,4 @@
 from ..models.hub import SCOPE_FILES
 
 RECORD, EMBEDDINGS = SCOPE_FILES
+NOTES = "notes.json"  # beside a scope whose corrections are served as notes. It names the model.

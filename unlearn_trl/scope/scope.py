@@ -28,6 +28,7 @@ class Scope:
     def __init__(self, contents: storage.Contents) -> None:
         self._contents, self.ids = contents, list(contents.corrections)
         self.outside, self.embeddings, self.encoder = contents.outside, contents.embeddings, contents.encoder
+        self.corrections: Mapping[str, Correction] = contents.corrections
         self.wordings = {name: list(correction.wordings) for name, correction in contents.corrections.items()}
         self._matcher = Matcher(contents)
 

@@ -20,7 +20,6 @@ from .service import Service
 
 logger = logging.getLogger(__name__)
 
-HEADER = "X-Rectify-Corrections"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 READ_SECONDS = 30  # for a request's body, so that a stalled client does not keep its place
 HEALTH_SECONDS = 10
@@ -99,8 +98,9 @@ class Completion(Response):
 
 
 def _headers(head: Head) -> list[tuple[bytes, bytes]]:
-    opens = ",".join(quote(name, safe="") for name in head.opens)
-    headers = {"content-type": head.content_type, "cache-control": "no-store", HEADER.lower(): opens}
+    listed = {"x-rectify-corrections": head.opens, "x-rectify-notes": head.notes, "x-rectify-replaced": head.replaced}
+    headers = {name: ",".join(quote(own, safe="") for own in ids) for name, ids in listed.items()}
+    headers |= {"content-type": head.content_type, "cache-control": "no-store", **dict(head.passed)}
     return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
@@ -111,8 +111,14 @@ def make_app(service: Service, key: str | None) -> FastAPI:
     async def check_access(request: Request) -> None:
         _check_access(request, key)
 
-    def model() -> Json:
-        return {"id": service.current.release.name, "object": "model", "created": started, "owned_by": "belief-rectify"}
+    async def listed() -> list[Json]:
+        """Return the one model here. Before an upstream that needs no adapter, clients choose among its models."""
+        current, name = service.current, service.current.release.name
+        if isinstance(model := current.model, RemoteModel) and not model.switch:
+            name = model.upstream.model
+            if not name:
+                return await model.upstream.models()
+        return [{"id": name, "object": "model", "created": started, "owned_by": "belief-rectify"}]
 
     @app.exception_handler(ApiError)
     async def refuse(request: Request, error: ApiError) -> Response:
@@ -135,13 +141,14 @@ def make_app(service: Service, key: str | None) -> FastAPI:
 
     @app.get("/v1/models", dependencies=[Depends(check_access)])
     async def models() -> Json:
-        return {"object": "list", "data": [model()]}
+        return {"object": "list", "data": await listed()}
 
     @app.get("/v1/models/{name:path}", dependencies=[Depends(check_access)])
     async def named_model(name: str) -> Json:
-        if name != model()["id"]:
-            raise ApiError(404, f"The only model here is {model()['id']}.", "model_not_found", "model")
-        return model()
+        for model in await listed():
+            if model["id"] == name:
+                return model
+        raise ApiError(404, "There is no such model here. /v1/models lists them.", "model_not_found", "model")
 
     @app.post("/v1/chat/completions", dependencies=[Depends(check_access)])
     async def complete() -> Response:

@@ -1,11 +1,12 @@
-"""A release together with what generates its replies."""
+"""A release together with today's corrections and what generates its replies."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 
-from ..scope.routing import Route, route
-from ..scope.scope import Conversation
+from ..scope.check import Fault
+from ..scope.routing import Route, Router
+from .checking import Checked
 from .local import LocalModel
 from .protocol import ChatRequest, Head, response_of
 from .release import Release
@@ -15,17 +16,23 @@ from .remote import RemoteModel
 @dataclass(eq=False)
 class Deployment:
     release: Release
+    router: Router
     model: LocalModel | RemoteModel
 
-    def route(self, conversations: list[Conversation]) -> list[Route]:
-        return route(self.release.scope, conversations)
-
-    async def respond(self, request: ChatRequest, route: Route) -> AsyncGenerator[Head | bytes, None]:
-        pieces = self.model.pieces(request, route.messages, route.adapted, request.limit)
-        if isinstance(self.model, RemoteModel):
-            items = self.model.forward(request, route.messages, route.adapted)
-        else:
-            items = response_of(pieces, request, self.release.name)
-        async with aclosing(pieces), aclosing(items):
+    async def respond(
+        self, request: ChatRequest, route: Route, faults: list[Fault]
+    ) -> AsyncGenerator[Head | bytes, None]:
+        """Yield the response, and add to `faults` what the check replaces in it."""
+        async with AsyncExitStack() as stack:
+            if isinstance(self.model, RemoteModel):
+                items = self.model.forward(request, route)
+            else:
+                pieces = self.model.pieces(request, route.messages, route.adapted)
+                items = response_of(await stack.enter_async_context(aclosing(pieces)), request, self.release.name)
+            await stack.enter_async_context(aclosing(items))
+            checked = Checked(route.check, request.is_structured) if route.check else None
+            if checked:
+                items = await stack.enter_async_context(aclosing(checked.response(items)))
             async for item in items:
-                yield item._replace(opens=route.opens) if isinstance(item, Head) else item
+                faults[:] = checked.faults if checked else ()
+                yield item._replace(opens=route.opens, notes=route.notes) if isinstance(item, Head) else item

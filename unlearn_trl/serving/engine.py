@@ -132,7 +132,7 @@ class Engine:
         return torch.as_tensor(output.logits[:, -1])
 
     def _switch(self, adapted: bool) -> None:
-        if adapted != self.adapted:
+        if adapted != self.adapted and self.model is not self.inner:  # a plain model has no adapter to switch
             tuner = self.model.base_model
             (tuner.enable_adapter_layers if adapted else tuner.disable_adapter_layers)()
             self.adapted = adapted

@@ -1,6 +1,7 @@
 """Generation by the model itself, in this process."""
 
 import asyncio
+import inspect
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from ..answering.prompting import is_mark
 from ..data.records import Json
 from ..errors import RectifyError
 from ..models.loading import base_model, load_model, load_tokenizer
+from ..scope.notes import for_template
 from ..scope.scope import Conversation
 from ..settings import ModelSettings
 from .engine import Engine, Job
@@ -33,15 +35,13 @@ class LocalModel:
         added = self.tokenizer.added_tokens_decoder.items()
         self.hidden = {number for number, token in added if token.special and not is_mark(token.content)}
 
-    async def pieces(
-        self, request: ChatRequest, messages: Conversation, adapted: bool, limit: int | None
-    ) -> AsyncGenerator[Piece, None]:
+    async def pieces(self, request: ChatRequest, messages: Conversation, adapted: bool) -> AsyncGenerator[Piece, None]:
         """Yield a reply as it is written. Closing the generator stops the writing."""
         if further := request.further_fields():
             message = f"`{further[0]}` is not supported when this server runs the model itself. Leave it out."
             raise ApiError(400, message, "unsupported_parameter", further[0])
-        prompt = await asyncio.to_thread(self._encode, messages)
-        limit = min(limit or self.default_limit, self.context - len(prompt))
+        prompt = await asyncio.to_thread(self._encode, messages, self._template_kwargs(request))
+        limit = min(request.limit or self.default_limit, self.context - len(prompt))
         loop, written = asyncio.get_running_loop(), asyncio.Queue[Piece | Exception]()
 
         def emit(item: Piece | Exception) -> None:
@@ -58,12 +58,22 @@ class LocalModel:
         finally:
             job.over = True
 
-    def _encode(self, messages: Conversation) -> list[int]:
+    def _template_kwargs(self, request: ChatRequest) -> Json:
+        """Return the run's variables for the template, joined by the client's."""
+        given, effort = request.chat_template_kwargs or {}, request.reasoning_effort
+        arguments = {"messages", "conversations", *inspect.signature(self.tokenizer.apply_chat_template).parameters}
+        if taken := sorted(arguments.intersection(given)):  # such as a template of the client's own
+            raise ApiError(400, f"`{taken[0]}` is no variable of a chat template.", param="chat_template_kwargs")
+        thinking = {"enable_thinking": False} if effort == "none" else {"reasoning_effort": effort} if effort else {}
+        return self.template_kwargs | thinking | given
+
+    def _encode(self, messages: Conversation, template_kwargs: Json) -> list[int]:
         try:
+            turns = for_template(self.tokenizer, list(map(_plain, messages)))
             text = self.tokenizer.apply_chat_template(
-                list(map(_plain, messages)), tokenize=False, add_generation_prompt=True, **self.template_kwargs
+                turns, tokenize=False, add_generation_prompt=True, **template_kwargs
             )
-        except TemplateError as error:
+        except (TemplateError, TypeError) as error:
             raise ApiError(400, f"The model's chat template refuses the messages: {error}", param="messages") from None
         prompt: list[int] = self.tokenizer.encode(text, add_special_tokens=False)
         if len(prompt) >= self.context:
@@ -78,7 +88,7 @@ class LocalModel:
 
 def _plain(message: Mapping[str, Any]) -> dict[str, str]:
     """Return a message in the form that every chat template reads."""
-    role, content = message["role"], message.get("content")
+    role, content = message["role"], message.get("content") or ""
     if isinstance(content, list) and all(part["type"] == "text" for part in content):
         content = "\n".join(part.get("text", "") for part in content)
     if not isinstance(content, str) or role in ("tool", "function") or message.get("tool_calls"):

@@ -1,4 +1,4 @@
-"""`serve --log`: the messages, what each opened, and how nearly."""
+"""`serve --log`: the messages, what each opened, how nearly, and what the check replaced."""
 
 import json
 import logging
@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..data.records import Json
+from ..scope.check import Fault
+from ..scope.routing import Route, last_message
 from ..scope.scope import Scope
 
 logger = logging.getLogger(__name__)
@@ -24,14 +27,23 @@ class MessageLog:
         with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(text.encode())
 
-    def record(self, scope: Scope | None, messages: Sequence[str], opened: Sequence[list[str]]) -> None:
-        time, lines = datetime.now(UTC).isoformat(timespec="seconds"), []
-        nearest = [None for _ in messages] if scope is None else scope.nearest(messages)
-        for message, opens, near in zip(messages, opened, nearest, strict=True):
-            name, log_odds = near or (None, math.inf)
-            row = {"time": time, "message": message, "opens": opens, "nearest": name}
-            lines.append(json.dumps(row | {"log_odds": round(log_odds, 3) if math.isfinite(log_odds) else None}) + "\n")
+    def record(self, entry: Json, faults: Sequence[Fault]) -> None:
+        replaced = [{"id": fault.id, "reason": fault.reason} for fault in faults]
         try:
-            self._append("".join(lines))
+            self._append(json.dumps(entry | {"replaced": replaced}) + "\n")
         except OSError as error:  # a full disk should not stop the replies
-            logger.warning(f"{len(lines)} messages could not be written to {self.path}: {error.strerror}.")
+            logger.warning(f"A message could not be written to {self.path}: {error.strerror}.")
+
+
+def entry_for(route: Route, scope: Scope | None) -> Json:
+    """Return what the log says of a message before it is answered."""
+    message = last_message(route.messages)
+    name, log_odds = (scope and scope.nearest([message])[0]) or (None, math.inf)
+    return {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "message": message,
+        "opens": route.opens,
+        "nearest": name,
+        "log_odds": round(log_odds, 3) if math.isfinite(log_odds) else None,
+        "notes": route.notes,
+    }

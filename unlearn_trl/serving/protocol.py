@@ -6,9 +6,11 @@ import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, StringConstraints, ValidationError
 
 from ..data.records import Json
+from ..scope.messages import Conversation
+from ..scope.notes import with_system_prompt
 
 JSON, EVENTS = "application/json", "text/event-stream"
 DONE = b"data: [DONE]\n\n"
@@ -16,9 +18,14 @@ DONE = b"data: [DONE]\n\n"
 PLAIN: dict[str, tuple[JsonValue, ...]] = {
     "n": (1,), "logprobs": (False,), "top_logprobs": (0,), "logit_bias": ({},), "tools": ([],), "functions": ([],),
     "tool_choice": ("none", "auto"), "response_format": ({"type": "text"},), "modalities": (["text"],),
-    "store": (False,),
+    "store": (False,), "function_call": ("none", "auto"), "repetition_penalty": (1,), "repeat_penalty": (1,),
 }  # fmt: skip
-BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier", "parallel_tool_calls")
+# Fields that ask for nothing which a reply could fail to be.
+BOOKKEEPING = (
+    "user", "metadata", "safety_identifier", "service_tier", "parallel_tool_calls", "verbosity", "prompt_cache_key",
+    "prompt_cache_retention", "prompt_cache_options",
+)  # fmt: skip
+STRUCTURED = ("response_format", "json_schema", "structured_outputs", "grammar", "regex", "ebnf")
 Stop = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 
@@ -72,16 +79,35 @@ class ChatRequest(_Open):
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
+    chat_template_kwargs: dict[str, JsonValue] | None = None
+    reasoning_effort: str | None = None
+    _raw: bytes = PrivateAttr(b"")
 
     @classmethod
     def parse(cls, body: bytes) -> "ChatRequest":
         try:
-            return cls.model_validate_json(body)
+            request = cls.model_validate_json(body)
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
             param = str(first["loc"][0]) if place else None
             raise ApiError(400, f"{place or 'The request'}: {first['msg']}.", "invalid_value", param) from None
+        try:
+            json.dumps(request.model_dump(), allow_nan=False)
+        except ValueError:
+            raise ApiError(400, "The request holds NaN or an infinite number.", "invalid_value") from None
+        request._raw = body
+        return request
+
+    @property
+    def raw(self) -> bytes:
+        """The body as the client sent it."""
+        return self._raw
+
+    @property
+    def is_structured(self) -> bool:
+        """Whether the reply must follow a format, which a statement in its place would break."""
+        return any(name in STRUCTURED or name.startswith("guided_") for name in self.further_fields())
 
     @property
     def limit(self) -> int | None:
@@ -96,12 +122,9 @@ class ChatRequest(_Open):
         extra = (self.model_extra or {}).items()
         return [name for name, value in extra if name not in BOOKKEEPING and value not in (None, *PLAIN.get(name, ()))]
 
-    def conversation(self, system_prompt: str | None) -> list[Json]:
+    def conversation(self, system_prompt: str | None) -> Conversation:
         """Return the messages, after the system prompt if they have none."""
-        turns = [message.model_dump(exclude_unset=True) for message in self.messages]
-        if system_prompt and not any(turn["role"] in ("system", "developer") for turn in turns):
-            turns.insert(0, {"role": "system", "content": system_prompt})
-        return turns
+        return with_system_prompt([message.model_dump(exclude_unset=True) for message in self.messages], system_prompt)
 
 
 class Piece(NamedTuple):
@@ -122,7 +145,10 @@ class Head(NamedTuple):
 
     status: int
     content_type: str
-    opens: tuple[str, ...] = ()
+    opens: tuple[str, ...] = ()  # these three are ids of corrections
+    notes: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    passed: tuple[tuple[str, str], ...] = ()  # headers of the upstream's
 
 
 def event(data: Json) -> bytes:

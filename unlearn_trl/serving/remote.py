@@ -1,147 +1,97 @@
-"""Generation by an upstream server, vLLM or llama.cpp, with the adapter chosen for each request."""
+"""Generation by an upstream server, with the notes and the adapter that each request needs."""
 
-import json
-import os
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from contextlib import aclosing
 
 import httpx2
 
 from ..data.records import Json
-from ..errors import RectifyError
+from ..scope.notes import without_system_role
+from ..scope.routing import Route
 from ..scope.scope import Conversation
-from .protocol import EVENTS, JSON, ApiError, ChatRequest, Head, Piece, Unavailable
+from .pairing import Pairing, Switch
+from .protocol import EVENTS, JSON, ChatRequest, Head, Unavailable
+from .upstream import CHAT, Upstream
 
-KEY_VARIABLE = "RECTIFY_UPSTREAM_KEY"
-TIMEOUT = httpx2.Timeout(600, connect=5)
-UNLIMITED = httpx2.Limits(max_connections=None, max_keepalive_connections=None)  # `max_concurrent` bounds them
-LIMITS = ("max_tokens", "max_completion_tokens")
-
-
-class Adapter(NamedTuple):
-    """An adapter as the upstream lists it."""
-
-    name: str  # vLLM's name, or llama.cpp's id
-    path: str
-    base: str | None  # the name of its model in vLLM, and None in llama.cpp
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.path})"
+PASSED_HEADERS = ("retry-after", "x-request-id", "x-ratelimit-")  # the beginnings of their names
+REFUSALS = (400, 422, 500)  # how servers report that a chat template has raised an error
 
 
-class Upstream:
-    def __init__(self, address: str) -> None:
-        try:
-            url = httpx2.URL(address.rstrip("/").removesuffix("/v1"))
-        except httpx2.InvalidURL:
-            url = httpx2.URL()
-        if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
-            raise RectifyError(f"--upstream must look like http://127.0.0.1:8080/v1. Put a key in {KEY_VARIABLE}.")
-        key = os.environ.get(KEY_VARIABLE)
-        self.client = httpx2.AsyncClient(
-            base_url=url, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=TIMEOUT,
-            transport=httpx2.AsyncHTTPTransport(limits=UNLIMITED),  # with its own transport, it uses no proxy
-        )  # fmt: skip
-
-    @asynccontextmanager
-    async def request(self, path: str, body: Json | None = None) -> AsyncIterator[httpx2.Response]:
-        """Send a request. Leaving the context closes it, which stops the upstream's generation."""
-        try:
-            async with self.client.stream("POST" if body else "GET", path, json=body) as response:
-                if response.status_code in (502, 503, 504):
-                    raise Unavailable(f"The upstream is not ready: it answers with status {response.status_code}.")
-                if response.status_code in (401, 403):  # its body could repeat our key
-                    raise ApiError(502, f"The upstream refuses this server's key. Set {KEY_VARIABLE}.")
-                yield response
-        except httpx2.ReadTimeout:
-            raise ApiError(504, f"The upstream said nothing for {TIMEOUT.read} seconds.") from None
-        except httpx2.TransportError as error:
-            raise Unavailable(f"The upstream cannot be reached ({type(error).__name__}).") from None
-
-    async def _get(self, path: str) -> bytes:
-        async with self.request(path) as response:
-            return await response.aread()
-
-    async def adapters(self) -> list[Adapter]:
-        try:
-            models = json.loads(await self._get("/v1/models"))["data"]
-            if any(model.get("owned_by") == "llamacpp" for model in models):
-                return [Adapter(str(a["id"]), a["path"], None) for a in json.loads(await self._get("/lora-adapters"))]
-            return [Adapter(m["id"], m.get("root") or "", m["parent"]) for m in models if m.get("parent")]
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise ApiError(502, "The upstream does not list its models as vLLM or llama.cpp does.") from None
-
-
-@dataclass
 class RemoteModel:
-    upstream: Upstream
-    adapter: Adapter
-    template_kwargs: Json
-    default_limit = None  # the upstream has its own
+    """Without a `paired` adapter, the upstream's model is used as it is."""
+
+    def __init__(self, upstream: Upstream, template_kwargs: Json, paired: tuple[Pairing, Switch] | None = None) -> None:
+        self.upstream, self.template_kwargs = upstream, template_kwargs
+        self.pairing, self.switch = paired or (None, None)
+        self._proved_at, self._proving = upstream.outages, asyncio.Lock()
+        self._without_system = set[str | None]()  # the models that have refused a system role
 
     async def check(self) -> None:
         """An upstream may restart between two requests, and llama.cpp ignores a `lora` that it does not have."""
-        if self.adapter not in await self.upstream.adapters():
+        listed = await self.upstream.adapters()
+        if not (self.pairing and self.switch):
+            return
+        if self.switch.adapter not in listed:
+            self._proved_at = -1
             raise Unavailable("The upstream does not have the adapter that belongs to this scope.")
+        async with self._proving:
+            if (outages := self.upstream.outages) != self._proved_at:
+                if await self.pairing.objection(self.switch):
+                    raise Unavailable("The upstream has come back with an adapter that lacks the taught answers.")
+                self._proved_at = outages
 
-    async def _body(self, request: ChatRequest, messages: Conversation, adapted: bool) -> Json:
-        body = request.model_dump(exclude_unset=True) | {"messages": messages}
+    def _body(self, request: ChatRequest, messages: Conversation, adapted: bool) -> Json | bytes:
+        """Return the client's own bytes if nothing needs adding."""
+        given = request.model_dump(exclude_unset=True)
+        body = given | {"messages": list(messages)} | ({"model": self.upstream.model} if self.upstream.model else {})
         if self.template_kwargs:
-            body.setdefault("chat_template_kwargs", self.template_kwargs)
-        if adapted:
+            body["chat_template_kwargs"] = self.template_kwargs | (request.chat_template_kwargs or {})
+        if self.switch:
+            defaults = self.switch.as_judged() if adapted else {}
+            body |= {name: value for name, value in defaults.items() if body.get(name) is None}
+            body |= self.switch.fields(adapted)
+        return request.raw if body == given else body
+
+    async def forward(self, request: ChatRequest, route: Route) -> AsyncGenerator[Head | bytes, None]:
+        """Yield the upstream's own response. A system turn that we added and it refuses joins the user's first."""
+        if route.adapted:
             await self.check()
-            body["temperature"] = request.temperature or 0  # by default as the verdict judged it
-        if self.adapter.base:  # vLLM, whose cache is keyed by the adapter's name
-            return body | {"model": self.adapter.name if adapted else self.adapter.base}
-        # llama.cpp takes an empty `lora` for its default, which is on. And it restores prompts from its cache in RAM
-        # whichever adapter computed them (https://github.com/ggml-org/llama.cpp/issues/26207).
-        return body | {"lora": [{"id": int(self.adapter.name), "scale": float(adapted)}], "cache_prompt": False}
-
-    async def forward(
-        self, request: ChatRequest, messages: Conversation, adapted: bool
-    ) -> AsyncGenerator[Head | bytes, None]:
-        """Yield the upstream's own response. A stream goes in whole lines, so that an error can follow any of them."""
-        body = await self._body(request, messages, adapted)
-        async with self.upstream.request("/v1/chat/completions", body) as response:
-            head = Head(response.status_code, response.headers.get("content-type", JSON))
-            if not head.content_type.startswith(EVENTS):
-                content = await response.aread()
-                yield head
-                yield content
+        ways = [route.messages]
+        if len(route.messages) > len(request.messages):
+            folded = without_system_role(route.messages)
+            ways = [folded] if request.model in self._without_system else [*ways, folded]
+        for messages in ways:
+            async with self.upstream.request(CHAT, self._body(request, messages, route.adapted)) as response:
+                if messages is not ways[-1] and response.status_code in REFUSALS:
+                    said = (await response.aread()).lower()
+                    if b"role" in said or b"system" in said:
+                        continue
+                if messages is not route.messages and response.status_code == 200:
+                    self._without_system.add(request.model)
+                async with aclosing(_relayed(response)) as items:
+                    async for item in items:
+                        yield item
                 return
-            began, last = False, b""
-            async for lines in _whole_lines(response):
-                if not began:
-                    yield head
-                began, last = True, lines.strip() or last
-                yield lines
-            if not last.endswith(b"[DONE]"):
-                raise Unavailable("The upstream's reply broke off.")
 
-    async def pieces(
-        self, request: ChatRequest, messages: Conversation, adapted: bool, limit: int | None
-    ) -> AsyncGenerator[Piece, None]:
-        """Yield the text of the upstream's reply, to be joined with others."""
-        body = await self._body(request, messages, adapted)
-        body = {name: value for name, value in body.items() if name not in LIMITS}
-        body |= {"stream": True, "stream_options": {"include_usage": True}} | ({"max_tokens": limit} if limit else {})
-        reason, usage = None, dict[str, int]()
-        async with self.upstream.request("/v1/chat/completions", body) as response:
-            if response.status_code != 200:
-                said = (await response.aread())[:500].decode(errors="replace")
-                raise ApiError(response.status_code, f"The upstream answered: {said}")
-            async for chunk in _events(response):
-                if "error" in chunk:
-                    raise ApiError(502, f"The upstream answered: {json.dumps(chunk):.500}")
-                usage = chunk.get("usage") or usage
-                for choice in chunk.get("choices") or ():
-                    reason = choice.get("finish_reason") or reason
-                    yield Piece(choice["delta"].get("content") or "")
-        if not reason:
-            raise Unavailable("The upstream's reply broke off.")
-        yield Piece("", reason, usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0))
+
+async def _relayed(response: httpx2.Response) -> AsyncGenerator[Head | bytes, None]:
+    """Yield a response. A stream goes in whole lines, so that an error can follow any of them."""
+    passed = tuple((name, value) for name, value in response.headers.items() if name.startswith(PASSED_HEADERS))
+    head = Head(response.status_code, response.headers.get("content-type", JSON), passed=passed)
+    if not head.content_type.startswith(EVENTS):
+        content = await response.aread()
+        yield head
+        yield content
+        return
+    began, last = False, b""
+    async for lines in _whole_lines(response):
+        if not began:
+            yield head
+        began, last = True, lines.strip() or last
+        yield lines
+    if not last.endswith(b"[DONE]"):
+        raise Unavailable("The upstream's reply broke off.")
 
 
 async def _whole_lines(response: httpx2.Response) -> AsyncIterator[bytes]:
@@ -151,10 +101,5 @@ async def _whole_lines(response: httpx2.Response) -> AsyncIterator[bytes]:
         lines, end, rest = (rest + received).rpartition(b"\n")
         if end:
             yield lines + end
-
-
-async def _events(response: httpx2.Response) -> AsyncIterator[Json]:
-    async for lines in _whole_lines(response):
-        for line in lines.splitlines():
-            if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-                yield json.loads(line[5:])
+    if rest.strip().endswith(b"[DONE]"):
+        yield rest
