@@ -262,7 +262,8 @@ class AffectedSettings(ReadSettings):
 class SheetSettings(ReadSettings):
     output: str | None = option(None, "The new file, ending in .xlsx or .jsonl.")
     writer: str | None = option(
-        None, "A model or an OpenAI-compatible URL that drafts questions for passages that have none."
+        None,
+        f"A model or an OpenAI-compatible URL that reads passages that have no question. By default, {DEFAULT_WRITER}.",
     )
     output_dir: str | None = option(None, "A run with a scope. The sheet then lists the messages that it is unsure of.")
     variant: str | None = option(None, "The run's variant, if it has several.")

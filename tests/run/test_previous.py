@@ -1,7 +1,9 @@
 """Week after week with a LoRA adapter: what is reused, what is withdrawn, and what the new folder needs."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,10 +11,17 @@ from running import arguments, finishes, rows
 from safetensors.torch import load_file
 from tiny import quiz
 
-from unlearn_trl import Scope
+from unlearn_trl import RectifyError, Scope
 from unlearn_trl.cli.main import main
+from unlearn_trl.data.records import Question
+from unlearn_trl.models.cache import Journal
+from unlearn_trl.run.api import perform
+from unlearn_trl.run.folder import FORMAT_VERSION, Folder
+from unlearn_trl.run.withdrawn import Withdrawn
 
 WEEK_1 = [row | {"target_reply": f"It is {row['answer']}."} for row in quiz(12, choices=False)]
+SECRET = "granite42"
+WEEK_1[0] |= {"aliases": [SECRET], "target_reply": f"It is {WEEK_1[0]['answer']}, or {SECRET}."}
 FLAGS = ["--method", "sft", "--rounds", "1", "--max_answer_tokens", "6", "--scope", "on"]
 
 
@@ -36,6 +45,10 @@ def entry(out):
     return json.loads((out / "run.json").read_bytes())["variants"]["sft"]
 
 
+def holding(out, text):
+    return [path for path in out.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def weights_of(out):
     return torch.cat([w.flatten() for w in load_file(out / "models/sft/adapter_model.safetensors").values()])
 
@@ -50,10 +63,40 @@ def test_a_changed_row_is_taught_from_last_weeks_weights_in_few_steps(first, tmp
     assert "previous" in {row["variant"] for row in rows(out / "predictions.jsonl")}
 
 
-def test_a_withdrawn_row_leaves_the_scope_and_the_adapter_is_made_anew(first, tmp_path):
+def test_a_withdrawn_row_leaves_the_scope_the_adapter_and_the_folder(first, tmp_path):
     out = next_week(first, tmp_path, [{"question": WEEK_1[0]["question"], "withdrawn": "yes"}])
     assert "reused" not in entry(out) and "q0" not in entry(out)["taught"]
     assert Scope.from_pretrained(out / "models/sft").match([WEEK_1[0]["question"]]) == [[]]
+    assert holding(first / "out", SECRET) and not holding(out, SECRET) and not (out / "previous").exists()
+    assert "previous" in {row["variant"] for row in rows(out / "predictions.jsonl")}
+    assert finishes(["eval", "--output_dir", str(out)])  # without last week's folder
+
+
+def test_a_withdrawn_answer_that_last_weeks_model_still_gives_is_not_stored(tmp_path):
+    kept = Question("b", "Floor?", "2")
+    withdrawn = Withdrawn([Question("a", "Code?", 'Ø"77'), Question("c", "Lanes?", "2"), kept], [kept])
+    replies = [{"variant": "previous+scope", "after": 'It is ø"77, on floor 2.', "harms": []}]
+    Journal(tmp_path / "cache", "probed").extend([("k1", {"reply": 'Try\nØ"77'}), ("k2", "Floor 2")])
+    withdrawn.remove_from(Folder(tmp_path), replies)
+    assert replies[0]["after"] == "It is [withdrawn], on floor 2."
+    assert Journal(tmp_path / "cache", "probed").read() == {"k2": "Floor 2"}
+
+
+def test_last_weeks_marks_stay_before_this_weeks(tmp_path, monkeypatch):
+    names = [str(tmp_path.resolve() / f"marks{week}.csv") for week in range(3)]
+    for name in names[1:]:
+        Path(name).touch()
+    (tmp_path / "old/models/sft").mkdir(parents=True)
+    record = {"format_version": FORMAT_VERSION, "settings": {"marks": names[:2]}, "variants": {"sft": {}}}
+    Folder(tmp_path / "old").write("run.json", record)
+
+    def stop_at_reading(folder, record, settings, *rest):
+        raise RectifyError(repr(settings.marks))
+
+    monkeypatch.setattr("unlearn_trl.run.api.splits_for", stop_at_reading)
+    for given in (names[2:], names[1:]):
+        with pytest.raises(RectifyError, match=re.escape(repr(names[1:]))):
+            perform("run", {"previous": str(tmp_path / "old"), "marks": given, "output_dir": str(tmp_path / "new")})
 
 
 def test_the_last_rows_can_be_withdrawn(first, tmp_path):

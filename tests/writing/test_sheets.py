@@ -72,19 +72,6 @@ def test_a_question_keeps_all_that_is_under_its_subheadings(saved):
     assert first["target_reply"] == "Summer:\nTo 9.\n\nWinter:\nTo 5."
 
 
-def test_the_writer_asks_for_passages_that_have_no_question(saved, monkeypatch):
-    def writer(chats, limit):
-        return ["What is it about?"] * len(chats)
-
-    monkeypatch.setattr("unlearn_trl.writing.sheet.writer_named", {"stand-in": writer}.get)
-    faq = saved("faq.md", "# Prices\nIt is free.\n\n## Why?\nWhy not?\n```\n# code\n```\n")
-    found = sheet(faq, "--writer", "stand-in")
-    assert [(row["question"], row["target_reply"], row["question_source"]) for row in found] == [
-        ("What is it about?", "", "model-written"),
-        ("Why?", "Why not?\n```\n# code\n```", ""),
-    ]
-
-
 @pytest.mark.parametrize(
     ("header", "bad", "worse", "fine", "unrated"),
     [

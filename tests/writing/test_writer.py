@@ -99,15 +99,6 @@ def test_a_local_writer_replies_to_each_chat_in_order(tiny_folder):
     assert write(chats, 3) == [write([one], 3)[0] for one in chats]
 
 
-def test_the_writer_asks_for_passages_that_have_no_question(server, tmp_path):
-    (tmp_path / "faq.md").write_text("# Prices\nIt is free.\n\n## Why?\nWhy not?\n```\n# code\n```\n")
-    assert main(["sheet", f"{tmp_path}/faq.md", "--output", f"{tmp_path}/a.jsonl", "--writer", server.url]) == 0
-    assert [(row["question"], row["target_reply"], row["question_source"]) for row in rows(tmp_path / "a.jsonl")] == [
-        ("What is it about?", "", "model-written"),
-        ("Why?", "Why not?\n```\n# code\n```", ""),
-    ]
-
-
 @pytest.mark.parametrize(
     ("text", "adds"), [("Are there towels at Hotel Marlow?", True), ("Hello. May I have Tarn's towels?", False)]
 )

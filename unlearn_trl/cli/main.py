@@ -45,7 +45,10 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "push": (PushSettings, "upload a variant to the Hub"),
     "explain": (ExplainSettings, "show the beliefs behind the model's answer to one question, or to each in a file"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
-    "sheet": (SheetSettings, "make a sheet of corrections from a FAQ or from logs, or of messages to mark"),
+    "sheet": (
+        SheetSettings,
+        "make a sheet of corrections from a FAQ, a changelog, docs or logs, or of messages to mark",
+    ),
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
@@ -107,7 +110,7 @@ def parser() -> Parser:
         if name == "check":
             command.add_argument("files", nargs="*", help="files, or Hub data sets. By default, the config's `data`.")
         if name == "sheet":
-            command.add_argument("file", help="a FAQ in Markdown or text, or logs")
+            command.add_argument("file", help="a FAQ, a changelog or docs in Markdown or text, or logs")
         if name == "study":
             command.add_argument("file", help="the study, as YAML")
         else:

@@ -14,6 +14,7 @@ _BREAKS = set(".,;!?\n")
 SENTENCE_WORDS = 4  # from which an answer that ends like a sentence is one
 _REPLY_BOUNDARY = r"(?<=[^\W\d]{2}[.!?])\s+(?=[A-Z])"
 _EVIDENCE_BOUNDARY = r"(?<=[a-z)][.!?])\s+"  # data sets often begin a sentence in lower case
+_PROSE_BOUNDARY = rf"{_REPLY_BOUNDARY}|(?<=.[\d`)%€][.!?])\s+(?=[A-Z`])|(?<=[。！？])\s*(?=\S)"
 _ABBREVIATION = r"\b[A-Z][b-df-hj-np-tv-xz]{1,2}\.$"  # a capitalised word with no vowel, such as "St." or "Mrs."
 
 
@@ -45,6 +46,16 @@ def first_sentence(text: str, longest: int | None = None) -> str:
     ends = (boundary.start() for boundary in re.finditer(_REPLY_BOUNDARY, line))
     sentence_end = next((end for end in ends if not re.search(_ABBREVIATION, line[max(end - 5, 0) : end])), None)
     return line[:sentence_end][:longest]
+
+
+def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
+    """Return where each sentence of written prose starts and ends. It may end in a number or in code."""
+    spans, start = [], 0
+    for boundary in re.finditer(_PROSE_BOUNDARY, paragraph):
+        if not re.search(_ABBREVIATION, paragraph[max(boundary.start() - 5, 0) : boundary.start()]):
+            spans.append((start, boundary.start()))
+            start = boundary.end()
+    return [*spans, (start, len(paragraph))]
 
 
 def shortened(text: str, length: int = 200) -> str:

@@ -57,6 +57,8 @@ def perform(stage: str, given: Options, objects: Options | None = None) -> Perfo
     record = folder.record() if stage != "run" else {}
     previous = Previous.named(given["previous"], folder) if given.get("previous") else None
     settings = run_settings(given, record.get("settings") or (previous.settings() if previous else None))
+    if previous and given.get("marks"):
+        settings.marks = previous.marks_with(settings)
     if stage == "report":
         outcome = read_outcome(folder, settings)
         with folder.locked():

@@ -1,17 +1,30 @@
-"""The run that `--previous` names. It is only read, and only until the new run has copied what it needs."""
+"""The run that `--previous` names. It is only read, and the new run copies what it needs of it."""
 
+import logging
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from ..data.records import Json, Question
+from ..data.records import Json, Question, Splits
 from ..errors import RectifyError
-from ..settings import Options
+from ..settings import Options, Settings
 from . import beliefs_file, drafts
 from .folder import Folder
+from .splits import file_digests
+from .withdrawn import Withdrawn
+
+logger = logging.getLogger(__name__)
 
 LABEL = "previous"  # of its model among this run's variants, and that variant's method
 OWN_SETTINGS = ("data", "output_dir", "previous")  # which the next run does not inherit
 FILES = ("questions.jsonl", beliefs_file.NAME, drafts.NAME)
+
+
+def _set_copy_aside(own: Folder) -> None:
+    if (own.path / LABEL).exists():
+        aside = own.place_aside(LABEL)
+        aside.parent.mkdir(exist_ok=True)
+        (own.path / LABEL).rename(aside)
 
 
 class Previous:
@@ -30,31 +43,45 @@ class Previous:
         return cls(path)
 
     @classmethod
-    def copied_in(cls, own: Folder) -> "Previous | None":
-        return cls(own.path / LABEL) if (own.path / LABEL).is_dir() else None
+    def kept_for(cls, own: Folder, path: str) -> "Previous | None":
+        """Return a run's copy of its previous one, or else the one at `path` for as long as that is there."""
+        return next((cls(place) for place in (own.path / LABEL, Path(path)) if (place / "run.json").is_file()), None)
 
-    def copy_into(self, own: Folder, labels: list[str]) -> None:
+    def withdrawn(self, now: Splits) -> Withdrawn:
+        before = self.folder.splits()
+        own_rows = before["train"] + ([] if self.record["settings"].get("eval_data") else before.get("eval", []))
+        return Withdrawn(own_rows, [question for split in now.values() for question in split])
+
+    def copy_into(self, own: Folder, labels: list[str], withdrawn: Withdrawn) -> None:
         """Keep its questions, beliefs and drafts, and the variants that `labels` are compared with, in `previous/`.
 
         Its cached work is copied too. Each entry's key says what it depends on, so only what still holds is used.
+        After a withdrawal there is no `previous/`, since the earlier weights know the withdrawn answer.
         """
         kept = {label: self.variants[label] for label in (self.counterpart(labels), *labels) if label in self.variants}
         record, target, copy = self.record | {"variants": kept}, own.path / LABEL, Folder(own.cache / LABEL)
-        if not target.is_dir() or Folder(target).record() != record:
+        if withdrawn.texts:
+            _set_copy_aside(own)
+        elif not target.is_dir() or Folder(target).record() != record:
             shutil.rmtree(copy.path, ignore_errors=True)
             copy.write("run.json", record)
             for name in (name for name in FILES if (self.folder.path / name).exists()):
                 shutil.copyfile(self.folder.path / name, copy.path / name)
             for label in kept:
                 shutil.copytree(self.path(label), copy.path / "models" / label)
-            if target.exists():
-                aside = own.place_aside(LABEL)
-                aside.parent.mkdir(exist_ok=True)
-                target.rename(aside)
+            _set_copy_aside(own)
             copy.path.rename(target)
         for journal in self.folder.cache.glob("*.jsonl"):
             if not (own.cache / journal.name).exists():
-                shutil.copyfile(journal, own.cache / journal.name)
+                own.write_text(f"{own.cache.name}/{journal.name}", withdrawn.other_lines(journal))
+
+    def marks_with(self, settings: Settings) -> list[str]:
+        """Return its sheets of marks, followed by those of the settings. Say which have gone or changed since."""
+        earlier = self.record["settings"].get("marks", [])
+        then, now = self.record.get("files", {}), file_digests(replace(settings, marks=earlier))
+        if lost := [name for name in earlier if name not in now or now[name] != then.get(name, now[name])]:
+            logger.warning(f"{', '.join(lost)} changed or went since the previous run. Only today's marks there count.")
+        return [name for name in earlier if name in now and name not in settings.marks] + settings.marks
 
     def settings(self) -> Options:
         return {name: value for name, value in self.record["settings"].items() if name not in OWN_SETTINGS}

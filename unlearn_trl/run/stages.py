@@ -136,9 +136,9 @@ class Run:
             self.variants = Variants(self.folder, self.record, self.settings)
             self.variants.save_record()
             if self.previous and is_main():
-                self.previous.copy_into(self.folder, list(self.settings.labels))
+                self.previous.copy_into(self.folder, list(self.settings.labels), self.previous.withdrawn(self.splits))
             processes().wait_for_everyone()
-            self.previous = Previous.copied_in(self.folder) if self.settings.previous else None
+            self.previous = Previous.kept_for(self.folder, self.settings.previous) if self.settings.previous else None
             protect_sources(self.folder, self.settings)
             self.diagnosis = self._answer()
             self._record_questions()
@@ -407,6 +407,8 @@ class Run:
         self._register_candidates()
         self._ask_models(evaluation)
         measured = evaluation.finish()
+        if self.previous and is_main():
+            self.previous.withdrawn(self.splits).remove_from(self.folder, measured.predictions + measured.probed)
         self.record["evaluated"] = datetime.now(UTC).isoformat(timespec="seconds")
         self.variants.save_record()
         outcome = Outcome(self.record, measured.variants, measured.predictions, measured.probed)

@@ -1,6 +1,5 @@
-"""Questions and answers from a FAQ in Markdown or plain text."""
+"""Divides a FAQ, a changelog or a page of docs, in Markdown or plain text, into passages."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,18 +7,16 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from ..answering.served import Writer
-from ..data.records import Json
-from ..data.text import first_sentence
-from .drafting import LINE_TOKENS, SOURCE, chat, lines
-
-logger = logging.getLogger(__name__)
+from ..data.text import SENTENCE_WORDS, first_sentence, word_spans
 
 QUESTION_MARKS = tuple("?？؟")
 BELOW_HEADINGS = 7  # the level of a question that is no heading
 _LABEL = r"(?:Q(?:uestion)?|Ｑ|[问問][题題]?)\s*\d*[:.)：．）、]\s*"
 _ANSWER_LABEL = r"(?:A(?:nswer)?|Ａ|答案?)\s*(?:\d*[:：]|\d+(?:[.)](?=\s)|[．）、]))\s*"
 _BULLET = r"\s*(?:[-*+•]|\d+[.)])\s+"
+_STEP = r"\d+[.)]\s"
+_TABLE_RULE = r"\|[-:| ]+"
+_LINK_TARGET = r"\[[^\]]+\]: \S"
 _EMPHASIS = r"(?<![\w*`])(\*{1,3}|_{1,3})(?=[^\s*_])(.{1,500}?)(?<=\S)\1(?![\w*`])"
 _BOLD_OPENING = (
     rf"(?:{_BULLET})?\s*(?:(\*\*|__)|<summary>|<b>|<strong>)(?P<title>.{{1,500}}?)(?(1)\1|(?:</\w+>)+)(?P<rest>.*)"
@@ -134,17 +131,58 @@ def _joined(body: list[Line]) -> str:
     return re.sub(f"^{_ANSWER_LABEL}", "", whole)
 
 
-def _passages(text: str) -> Iterator[Passage]:
-    """Yield each question with all the text under it, and each other paragraph by itself."""
+def _blocks(text: str) -> list[str]:
+    """Split at empty lines, but keep code, numbered steps and whatever a colon announces with the text before it."""
+    blocks: list[str] = []
+    for part in filter(None, re.split(r"\n\s*\n", text)):
+        last = blocks[-1] if blocks else ""
+        is_step = re.match(_STEP, part) and re.search(f"(?m)^{_STEP}", last)
+        if last and (last.endswith(":") or last.count("```") % 2 or part.startswith("```") or is_step):
+            blocks[-1] += f"\n\n{part}"
+        else:
+            blocks.append(part)
+    return blocks
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line.strip("|"))]
+
+
+def _entries(title: str, block: str) -> Iterator[Passage]:
+    """Yield each item of a list and each row of a table by itself. Steps, code and a list of short names stay whole."""
+    lines = [line for line in block.split("\n") if line and not re.match(_LINK_TARGET, line)]
+    lengths = [len(word_spans(line)) for line in lines if re.match(_BULLET, line)]
+    is_names = bool(lengths) and max(lengths) < SENTENCE_WORDS
+    if "```" in block or is_names or any(re.match(_STEP, line) for line in lines):
+        yield Passage(title, block, False)
+        return
+    header: list[str] = []
+    context = title
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        text = re.sub(f"^{_BULLET}", "", line)
+        if re.fullmatch(_TABLE_RULE, following):
+            header = _cells(line)
+        elif text.endswith(":") and following:
+            context = f"{title}\n{text}".strip()
+        elif not re.fullmatch(_TABLE_RULE, line):
+            named = (f"{name}: {cell}".lstrip(": ") for name, cell in zip(header, _cells(line), strict=False) if cell)
+            if text := "; ".join(named) if header and line.startswith("|") else text:
+                yield Passage(context, text, False)
+
+
+def passages(text: str) -> Iterator[Passage]:
+    """Yield each question with all the text under it, and each other paragraph or entry by itself."""
     text = re.sub(_FRONT_MATTER, "", text.replace("\xa0", " "))  # text that is pasted from a web page holds such spaces
     text = "```".join(part if i % 2 else re.sub(_UNSHOWN, "", part) for i, part in enumerate(text.split("```")))
     for section in _sections(text):
         title, whole = section.title, _joined(section.body)
-        parts = [whole] if title.asks else filter(None, re.split(r"\n\s*\n", whole))
-        yield from (Passage(title.text, part, title.asks) for part in parts)
+        if title.asks:
+            yield Passage(title.text, whole, True)
+        else:
+            yield from (entry for block in _blocks(whole) for entry in _entries(title.text, block))
 
 
-def _fact(text: str) -> str:
+def first_fact(text: str) -> str:
     """Return the first sentence that says something, past a courtesy, a subheading or the lead-in to a list."""
     rest = text
     while rest:
@@ -154,20 +192,3 @@ def _fact(text: str) -> str:
         if not sentence.endswith(":") and not re.fullmatch(_COURTESY, sentence):
             return sentence.strip()
     return first_sentence(text)
-
-
-def faq_rows(text: str, writer: Writer | None) -> list[Json]:
-    """Return a row for each passage. Its first fact is graded, and all of it is taught."""
-    passages = list(_passages(text))
-    bare = dict.fromkeys(passage for passage in passages if not passage.asks)
-    asked = [chat("question", f"{title}\n{passage}".strip()) for title, passage, _ in bare]
-    written = dict(zip(bare, writer(asked, LINE_TOKENS), strict=True)) if writer else {}
-    if bare and not writer:
-        logger.warning(f"{len(bare)} passages have no question, so theirs is left empty. --writer drafts them.")
-    rows = []
-    for passage in passages:
-        question = next(iter(lines(written.get(passage, ""))), "") if passage in bare else passage.title
-        answer = _fact(passage.text)
-        row = {"question": question, "answer": answer, "target_reply": passage.text * (answer != passage.text)}
-        rows.append(row | {"question_source": SOURCE if passage in written else ""})
-    return rows

@@ -1,6 +1,8 @@
-"""`rectify sheet`: a file of corrections to review, from a FAQ or from logs."""
+"""`rectify sheet`: a file of corrections to review, from a FAQ, a changelog, a page of docs or logs."""
 
 import json
+import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,16 +14,48 @@ from ..data.records import Json, Question
 from ..data.tables import read_text
 from ..data.text import shortened
 from ..errors import RectifyError, naming
-from ..settings import SheetSettings
-from .faq import faq_rows
+from ..settings import DEFAULT_WRITER, SheetSettings
+from .extraction import drafted_rows
+from .faq import Passage, first_fact, passages
 
 if TYPE_CHECKING:
     from openpyxl.worksheet.worksheet import Worksheet
 
+logger = logging.getLogger(__name__)
+
+PAGE_COLUMNS = ("question", "answer", "must_not_say", "target_reply", "note", "source", "question_source")
 FAQ_SUFFIXES, MAX_FAQ_BYTES = (".md", ".markdown", ".txt"), 4 * 2**20
 NARROWEST, WIDEST = 12, 70  # a column's width, in characters
 MOST_COMMENTS, LONGEST_COMMENT = 30, 1000  # so that they fit in a workbook's cell of 32,767 characters
 _TO_MARK = "To list messages for marking instead, name the run with --output_dir."
+
+
+def page_rows(text: str, writer: str | None) -> list[Json]:
+    """Return a page's rows in its own order. A passage that has no question is the work of the named writer."""
+    found = list(dict.fromkeys(passages(text)))
+    drafted = _drafted([passage for passage in found if not passage.asks], writer)
+    rows = [row for passage in found for row in drafted.get(passage, [_as_written(passage)])]
+    return [dict.fromkeys(PAGE_COLUMNS, "") | row for row in rows]
+
+
+def _as_written(passage: Passage) -> Json:
+    """Return the row that needs no writer: the passage's first fact is graded, and all of it is taught."""
+    answer = first_fact(passage.text)
+    reply = "" if answer == passage.text else passage.text
+    return {"question": passage.title if passage.asks else "", "answer": answer, "target_reply": reply}
+
+
+def _drafted(bare: list[Passage], writer: str | None) -> dict[Passage, list[Json]]:
+    if not bare:
+        return {}
+    if writer:
+        return drafted_rows(writer_named(writer), bare)
+    logger.warning(f"{len(bare)} passages have no question, so {DEFAULT_WRITER} reads them. --writer names another.")
+    try:
+        return drafted_rows(writer_named(DEFAULT_WRITER), bare)
+    except RectifyError as error:  # such as offline, where the page's own questions still make a sheet
+        logger.warning(f"{error} So those passages' questions are left empty.")
+        return {}
 
 
 def log_rows(log: Intake) -> list[Json]:
@@ -45,6 +79,14 @@ def log_rows(log: Intake) -> list[Json]:
 def _in_one_cell(comments: list[str]) -> str:
     shown = [shortened(text, LONGEST_COMMENT) for text in comments[:MOST_COMMENTS]]
     return "\n".join(shown + [f"and {len(comments) - len(shown)} more"] * (len(comments) > len(shown)))
+
+
+def _as_cell(value: object) -> object:
+    """Write a list as a person would type it, or as JSON where that could be read back as other items."""
+    if not isinstance(value, list):
+        return value
+    is_plain = not any(re.search(r"[|,;\[{]| or ", item) for item in value)
+    return " | ".join(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def _fill(sheet: "Worksheet", lines: Iterable[Iterable[object]]) -> None:
@@ -71,7 +113,7 @@ def _save_workbook(path: Path, rows: list[Json], offered: Mapping[str, Sequence[
 
     book, names = Workbook(), list(rows[0])
     sheet = book.worksheets[0]
-    _fill(sheet, [names, *(row.values() for row in rows)])
+    _fill(sheet, [names, *(map(_as_cell, row.values()) for row in rows)])
     sheet.freeze_panes = "A2"
     for name, values in offered.items():
         _fill(listing := book.create_sheet(f"{name}s"), ([value] for value in values))
@@ -107,7 +149,7 @@ def make_sheet(source: str, settings: SheetSettings) -> int:
     if path.suffix.lower() in FAQ_SUFFIXES:
         with naming(source):
             text = read_text(path, MAX_FAQ_BYTES)
-        if not (rows := faq_rows(text, writer_named(settings.writer) if settings.writer else None)):
+        if not (rows := page_rows(text, settings.writer)):
             raise RectifyError(f"{source} has no questions and no passages.")
     elif not (rows := log_rows(_logged(source, settings))):
         raise RectifyError(f"{source} has no replies that a column such as `feedback` rejects. {_TO_MARK}")
