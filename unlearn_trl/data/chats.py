@@ -45,7 +45,7 @@ def with_chat_on_top(cells: dict[str, Any]) -> dict[str, Any]:
 
 def _feedback(name: str, holder: dict[str, Any], depth: int) -> dict[str, Any]:
     """Return an object's grades and comments by dotted names, looking `depth` objects further in."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in holder.items():
         column = Column(f"{name}.{key}")
         if isinstance(value, dict) and depth:
@@ -57,7 +57,7 @@ def _feedback(name: str, holder: dict[str, Any], depth: int) -> dict[str, Any]:
 
 def nested_feedback(cells: dict[str, Any]) -> dict[str, Any]:
     """Return the grades and comments that a log keeps inside an object, or on the last turn of a conversation."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, cell in cells.items():
         if isinstance(cell, dict):
             found |= _feedback(name, cell, depth=0)

@@ -140,7 +140,8 @@ def _read(writer: Writer, facts: Sequence[_Fact]) -> list[_Fact]:
 
 def _without_repeats(facts: list[_Fact]) -> list[_Fact]:
     """Leave out a sentence that only gives a neighbour's old value, as "It used to be 9" does."""
-    banned, kept = defaultdict(list), []
+    banned: dict[Passage, list[tuple[_Fact, str]]] = defaultdict(list)
+    kept = []
     for fact in facts:
         banned[fact.passage] += [(fact, old) for old in fact.old if not _holds(fact.text, old)]
     for fact in facts:
