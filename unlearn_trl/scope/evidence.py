@@ -8,12 +8,13 @@ from torch import Tensor
 
 from .corrections import Correction
 from .encoders import Encoder
-from .names import Rarity, has_foreign_name, is_about_another, mention, names_subject
+from .names import Rarity, has_foreign_name, has_other_noun, is_about_another, mention, names_subject
 from .words import Word
 
 NEIGHBOURS = 64  # stored texts that vote on a text
 KERNEL_SHARPNESS, RIDGE = 2.0, 0.1
 RELATED = 0.25  # the similarity from which two texts have something in common
+SYNONYMOUS = 0.85  # the similarity from which texts that differ in one word mean the same
 SURE = 2.0  # the log-odds that a name gives at least, for or against
 COMMON = 0.25  # the rarity below which a word names no topic
 HALF = 0.5  # from which a feature is taken for a yes
@@ -31,7 +32,7 @@ class Features(NamedTuple):
 
 
 # A logistic regression's. `benchmarks/scope/fit.py` fits them.
-BIAS, WEIGHTS = -2.0, Features(vote=9.1, subject=0.9, value=1.3, lacking=-1.3, swapped=-1.8, replaced=-4.5)
+BIAS, WEIGHTS = -2.0, Features(vote=9.0, subject=0.7, value=1.3, lacking=-1.3, swapped=-1.8, replaced=-3.5)
 
 
 class Evidence(NamedTuple):
@@ -66,7 +67,7 @@ def weigh(
     number: int, correction: Correction, text: Sequence[Word], similarities: list[float], vote: float, rarity: Rarity
 ) -> Evidence:
     """Return the evidence that a text needs a correction, given its similarity to each of the correction's texts."""
-    wording = max(zip(similarities, correction.wording_words, strict=False))[1]
+    _, wording = max(zip(similarities, correction.wording_words, strict=False))
     ours, theirs = {word.key for word in wording}, {word.key for word in text}
     names = {word.key for word in wording if word.is_name}
     names = names.intersection(correction.subject_keys) or names
@@ -86,7 +87,9 @@ def weigh(
     rare_value = any(capitals and mention(value, theirs, rarity) == 1 for value, capitals in values)
     named = not features.swapped and (rare_value or names_subject(correction, text, rarity))
     said_of_another = bool(features.swapped) and not features.subject and features.value >= HALF
-    about_another = said_of_another or is_about_another(correction, wording, text, rarity)
+    # Where the subject is no name, only the meaning tells another subject from a synonym.
+    other_noun = not names and max(similarities) < SYNONYMOUS and has_other_noun(correction, wording, text, rarity)
+    about_another = said_of_another or other_noun or is_about_another(correction, wording, text, rarity)
     is_bare = max(map(rarity, theirs), default=0.0) < COMMON <= gone
     is_vague = (lacking or is_bare) and not named and features.subject + features.value < COMMON
     return Evidence(number, max(similarities), features, named, about_another, is_vague)

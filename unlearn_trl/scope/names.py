@@ -68,7 +68,7 @@ def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequ
         if any(word.is_name and word.key not in theirs for word in wording[start:end]):
             # The answer stands there in a reversed question too, so with it only the very same question counts.
             least = 1.0 if all(word.key in correction.known for word in new if word.is_name) else LEAST_AGREEMENT
-            if kept > 1 and agreement >= least and any(word.is_name or rarity(word.key) for word in new):
+            if kept > 1 and agreement >= least and _is_more_than_a_pronoun(new, rarity):
                 return True
         elif kept >= LEAST_AGREEMENT * len(ours) and new and new[0].is_name and _is_unknown(correction, new[0]):
             # A name is added beside the subject, as in "GitHub's rate limit".
@@ -76,6 +76,19 @@ def is_about_another(correction: Correction, wording: Sequence[Word], text: Sequ
             if set(beside).intersection(correction.subject_keys) and text[0].key == ours[0] and new[0].key[0].isalpha():
                 return True
     return False
+
+
+def _is_more_than_a_pronoun(phrase: Sequence[Word], rarity: Rarity) -> bool:
+    """A few nouns are as common as pronouns. They are longer and follow an article, as in "the world"."""
+    return any(word.is_name or rarity(word.key) for word in phrase) or any(len(word.key) > 4 for word in phrase[1:])
+
+
+def has_other_noun(correction: Correction, wording: Sequence[Word], text: Sequence[Word], rarity: Rarity) -> bool:
+    """Say whether a text is the wording but for one uncommon word, which is the subject's if that is known."""
+    changed = [(ours.key, theirs.key) for ours, theirs in zip(wording, text, strict=False) if ours.key != theirs.key]
+    if len(wording) != len(text) or len(changed) != 1:
+        return False
+    return all(map(rarity, changed[0])) and (not correction.subject or changed[0][0] in correction.subject_keys)
 
 
 def _are_exchanged(ours: list[str], theirs: list[str]) -> bool:
