@@ -10,7 +10,10 @@ from transformers import DebertaV2Config, DebertaV2Model
 
 from unlearn_trl import RectifyError, Scope
 from unlearn_trl.scope import encoders
+from unlearn_trl.scope.corrections import Correction
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
+from unlearn_trl.scope.names import has_foreign_name
+from unlearn_trl.scope.words import language_of, words
 from unlearn_trl.upstream import trim_relative_positions
 
 ROWS = [
@@ -112,7 +115,7 @@ def test_little_of_a_long_paste_is_embedded_and_what_it_needs_is_found(scope, em
     ]
     pastes += [half, "x" * 250_000, "\ud800 " * 1000]
     assert scope.match(pastes) == [["ferry"], ["ferry"], ["export"], [], [], []]
-    assert sum(map(len, embedded)) <= 900 * len(pastes)
+    assert sum(map(len, embedded)) <= 1000 * len(pastes)
 
 
 def test_a_follow_up_keeps_the_subject_until_another_comes_up(scope):
@@ -146,6 +149,22 @@ def test_the_firm_that_the_system_prompt_names_is_no_other_subject(scope):
     asked = [f"How much does {name}'s Harbour cabin cost?" for name in ("Nordlys", "Stenaline")]
     asked.append("What's the price of the Captain cabin?")
     assert scope.match_conversations([system, *chat(text)] for text in asked) == [["cabin"], [], []]
+
+
+@pytest.mark.parametrize(
+    ("question", "asked", "expected"),
+    [
+        ("Wie viel kostet die Jahreskarte?", "Was ist der Preis für ein Jahr?", False),
+        ("Wie viel kostet die Jahreskarte?", "Was kostet das bei Zorvanix?", True),
+        ("¿Cuánto cuesta el billete a Toledo?", "¿Qué precio tienen los billetes?", False),
+        ("¿Cuánto cuesta el billete a Toledo?", "¿Qué precio tiene ir a Segovia?", True),
+    ],
+)
+def test_another_languages_ordinary_words_are_no_names(question, asked, expected):
+    assert (
+        has_foreign_name(Correction((question,)), words(asked, (), language_of([question])), lambda word: 1.0)
+        == expected
+    )
 
 
 def test_notes_are_offered_more_widely_and_not_for_unrelated_messages(scope):

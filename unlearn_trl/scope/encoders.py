@@ -64,8 +64,9 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Return unit vectors, as [texts, dimensions]."""
+        batch = 16 if len(texts) > 16 else 3  # the few parts of one message differ in length, so padding costs more
         found = self.model.encode(
-            list(texts), batch_size=16, convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
+            list(texts), batch_size=batch, convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
         )
         return torch.as_tensor(found).float().cpu()
 

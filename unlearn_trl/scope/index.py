@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from .corrections import Correction
-from .encoders import Encoder
+from .encoders import LANGUAGE_SAMPLE, Encoder
 from .evidence import Evidence, votes, weigh
-from .words import Speller, Word, words
+from .words import Speller, Word, language_of, words
 
 OUTSIDE = -1  # in place of a correction's number, for a text that no correction is about
 CANDIDATES = 6  # corrections that are weighed for a text by its meaning, and as many by its words
@@ -35,6 +35,8 @@ class Index:
         owners = [number for number, correction in enumerate(corrections) for _ in correction.texts]
         self.owners = torch.tensor(owners + [OUTSIDE] * (len(embeddings) - len(owners)))
         self.speller = Speller(word for correction in corrections for word in correction.spellings)
+        sample = corrections[:: len(corrections) // LANGUAGE_SAMPLE + 1]
+        self.language = language_of([correction.wordings[0] for correction in sample])
         self.by_term: dict[str, list[int]] = {}
         for number, correction in enumerate(corrections):
             for term in correction.terms:
@@ -42,8 +44,10 @@ class Index:
 
     def read(self, encoder: Encoder, texts: Sequence[str], familiar: Collection[str] = ()) -> list[Reading]:
         mended = [self.speller.mended(text, encoder.has_word) for text in texts]
-        similarities = encoder.similarity(encoder.embed(mended), self.embeddings) if texts else []
-        return [Reading(words(text, familiar), row) for text, row in zip(mended, similarities, strict=True)]
+        similarities = encoder.similarity(encoder.embed(mended), self.embeddings)
+        return [
+            Reading(words(text, familiar, self.language), row) for text, row in zip(mended, similarities, strict=True)
+        ]
 
     def by_words(self, keys: Iterable[str]) -> list[int]:
         """Return the corrections that share the most with some words. A word counts less the more have it."""

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from ..data.text import first_sentence
 from .encoders import Encoder, load_encoder
@@ -40,6 +41,7 @@ class Matcher:
         self.contents, self.corrections = contents, list(contents.corrections.values())
         self.index = Index(self.corrections, contents.embeddings)
         self._recent, self._lock = OrderedDict[tuple[str, frozenset[str]], list[Evidence]](), threading.Lock()
+        self._parts = lru_cache(maxsize=8)(self._choose_parts)  # one request asks for them several times
         self.stored: dict[str, Scores] = {digest: {} for digest in contents.outside}
         for number, correction in enumerate(self.corrections):
             for text in correction.wordings:
@@ -64,10 +66,13 @@ class Matcher:
                 self._recent.popitem(last=False)
         return [found[text] for text in texts]
 
-    def _parts(self, message: str) -> list[str]:
+    def _choose_parts(self, message: str) -> list[str]:
         if not self.corrections or self.stored.get(fingerprint(message)) == {}:
             return []
         return parts(message, lambda found: self.index.telling_words(self.encoder, found))
+
+    def _words(self, text: str, exchange: Exchange) -> list[Word]:
+        return words(text, exchange.familiar, self.index.language)
 
     def _log_odds(self, evidence: Evidence) -> float:
         """A narrow scope asks for a near wording, or for both the subject and a value, as in a yes-or-no question."""
@@ -83,7 +88,7 @@ class Matcher:
         known = {part: self.stored.get(fingerprint(part)) for part in self._parts(exchange.last)}
         found = [pair for scores in known.values() if scores for pair in scores.items()]
         around = [exchange.last[-LONGEST_WHOLE:], *map(first_sentence, exchange.earlier[:2])]
-        context = [word for text in around for word in words(text, exchange.familiar) if word.is_name]
+        context = [word for text in around for word in self._words(text, exchange) if word.is_name]
         for own in self.evidence([part for part, scores in known.items() if scores is None], exchange.familiar):
             for evidence in own:
                 number, log_odds = evidence.correction, self._log_odds(evidence)
@@ -94,8 +99,11 @@ class Matcher:
 
     def opened(self, exchange: Exchange) -> list[int]:
         """Return the corrections that the last turn opens. Where it names no subject, the earlier turns' lead."""
+        may_follow_up = exchange.earlier and fingerprint(exchange.last) not in self.stored
+        if may_follow_up:  # one pass of the encoder takes less time than three
+            self.evidence([*self._parts(exchange.last), *exchange.earlier[:2]], exchange.familiar)
         found = _above(self.scores(exchange))
-        if found and not (exchange.earlier and self._is_vague(exchange, found[0])):
+        if found and not (may_follow_up and self._is_vague(exchange, found[0])):
             return found
         return list(dict.fromkeys([*self._followed(exchange), *found]))
 
@@ -109,7 +117,7 @@ class Matcher:
             (evidence,) = self.evidence([turn], exchange.familiar)
             if found := [own.correction for own in evidence if own.log_odds > 0 and not own.is_vague]:
                 return found
-            if any(word.is_name and not word.familiar for word in words(first_sentence(turn), exchange.familiar)):
+            if any(word.is_name and not word.familiar for word in self._words(first_sentence(turn), exchange)):
                 break
         return []
 
@@ -119,7 +127,7 @@ class Matcher:
         if not whole or not (topic := self._topic(exchange)):
             return []
         similarities = {own.correction: own.similarity for own in self.evidence(whole, exchange.familiar)[0]}
-        text = words(self.index.speller.mended(whole[0], self.encoder.has_word), exchange.familiar)
+        text = self._words(self.index.speller.mended(whole[0], self.encoder.has_word), exchange)
         scores = {number: similarities.get(number, 0.0) for number in topic if not self._names_another(number, text)}
         if self.contents.narrow:
             return _above(scores, HALF)
@@ -130,9 +138,8 @@ class Matcher:
 
     def _names_another(self, number: int, text: list[Word]) -> bool:
         correction, rarity = self.corrections[number], self.encoder.rarity
-        return is_about_another(correction, correction.question_words, text, rarity) or has_foreign_name(
-            correction, text, rarity
-        )
+        in_its_place = is_about_another(correction, correction.question_words, text, rarity)
+        return in_its_place or has_foreign_name(correction, text, rarity)
 
     def _has_own_topic(self, number: int, text: list[Word]) -> bool:
         """Say whether a text has more than the commonest words and the correction's. "Who made it?" has not."""
@@ -149,7 +156,7 @@ class Matcher:
             return []
         texts = [*own, *exchange.earlier]
         weights = [1.0] * len(own) + [FADING ** (1 + place // 2) for place in range(len(exchange.earlier))]
-        leading, found = list(self.stored.get(fingerprint(exchange.last), ())), []
+        leading, found = list(self.stored.get(fingerprint(exchange.last), ())), list[tuple[int, float]]()
         for place, evidence in enumerate(self.evidence(texts, exchange.familiar)):
             related = [e for e in evidence if weights[place] * _relatedness(e) > RELATED]
             scores = {e.correction: weights[place] * (_relatedness(e) + e.features.vote) for e in related}

@@ -12,9 +12,10 @@ from .words import WORD, keys
 
 Conversation = Sequence[Mapping[str, Any]]
 # These bound the work on a message of any length.
-LONGEST_WHOLE, LONGEST_PART, MOST_CHARACTERS, MOST_PARTS = 400, 200, 900, 9
+LONGEST_WHOLE, LONGEST_PART, MOST_CHARACTERS, MOST_PARTS = 400, 200, 1000, 9
 ENDS = 4000  # the characters at either end of a message whose sentences are considered
 RECENT_TURNS = 6
+_OWN_TOKEN = re.compile(r"[^a-z ]")  # such a character often takes a whole token, and so counts threefold
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=[。！？])")
 
 
@@ -89,7 +90,8 @@ def parts(message: str, telling_words: Callable[[set[str]], list[str]]) -> list[
     inwards.sort(key=lambda sentence: not sentence.endswith(("?", "？")))
     kept, room = [], MOST_CHARACTERS
     for part in dict.fromkeys([*chosen, *(sentence[-LONGEST_PART:] for sentence in inwards[: 2 * MOST_PARTS])]):
-        if len(part) <= room:
+        cost = len(part) + 2 * len(_OWN_TOKEN.findall(part))
+        if cost <= room or part in chosen[:3]:
             kept.append(part)
-            room -= len(part)
+            room -= cost
     return kept[:MOST_PARTS]

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise, zip_longest
 
 from .corrections import Correction
-from .words import Word, in_dictionary
+from .words import Word, keys
 
 Rarity = Callable[[str], float]
 LEAST_AGREEMENT = 0.7  # the share of a question's other words that a text must have, to be the same question
@@ -47,7 +47,7 @@ def has_foreign_name(correction: Correction, text: Sequence[Word], rarity: Rarit
     has_number = any(key[0].isdigit() for key in names)
     for word, following in zip_longest(text, text[1:]):
         is_before_head = following and following.joined and following.key in heads and rarity(word.key) > 0
-        is_name = word.is_name or is_before_head or (rarity(word.key) == 1 and not in_dictionary(word.key))
+        is_name = word.is_name or is_before_head or (word.unlisted and rarity(word.key) == 1)
         if is_name and _is_unknown(correction, word) and (has_number or not word.key[0].isdigit()):
             return True
     return False
@@ -88,6 +88,8 @@ def has_other_noun(correction: Correction, wording: Sequence[Word], text: Sequen
     changed = [(ours.key, theirs.key) for ours, theirs in zip(wording, text, strict=False) if ours.key != theirs.key]
     if len(wording) != len(text) or len(changed) != 1:
         return False
+    if any(changed[0][0] in keys(value) for value in correction.values):
+        return False  # an answer such as `deploy --target staging` serves other targets too
     return all(map(rarity, changed[0])) and (not correction.subject or changed[0][0] in correction.subject_keys)
 
 

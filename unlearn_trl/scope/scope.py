@@ -64,7 +64,7 @@ class Scope:
         model = model or default_encoder(wordings, quietly=reusing is not None)
         encoder = reusing.encoder if reusing and reusing.encoder.name == model else Source.of(model)
         texts = [(text, text) for correction in corrections.values() for text in correction.texts]
-        embeddings = _embedded([*texts, *hard.items(), *soft.items()], encoder, reusing and reusing._contents)
+        embeddings = _embedded([*texts, *hard.items(), *soft.items()], encoder, reusing._contents if reusing else None)
         return cls(storage.Contents(corrections, list(hard), list(soft), embeddings, encoder))
 
     def narrowed(self) -> "Scope":

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import simplemma
+
+from ..models.entailment import LEAST_ENGLISH, is_english
 
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
 # `--env`, `app.toml`, `3.1` and `C++` are each one word.
@@ -21,6 +23,7 @@ class Word(NamedTuple):
     key: str  # the dictionary form, in lower case and without accents
     is_name: bool  # it has a digit, or a capital that its place does not explain
     joined: bool  # nothing but a space or a hyphen is between it and the word before
+    unlisted: bool  # the text is English and the dictionary lacks the word, so it may be a name in lower case
     familiar: bool = False  # it is the name of the assistant's own firm or product, and so no other subject
 
 
@@ -36,8 +39,8 @@ def _lemma(typed: str) -> str:
     return simplemma.lemmatize(simplemma.lemmatize(word, "en"), "en")  # "sundays" gives "sunday", and that "Sunday"
 
 
-def words(text: str, familiar: Collection[str] = ()) -> list[Word]:
-    """Return the words of a text. The dictionary knows many names that are typed without their capital."""
+def words(text: str, familiar: Collection[str] = (), language: str | None = "en") -> list[Word]:
+    """Return the words of a text. The English dictionary knows many names that are typed without their capital."""
     found, end, shouts = list[Word](), 0, text.isupper()
     for match in WORD.finditer(text):
         typed, gap, end = match[0], text[end : match.start()], match.end()
@@ -45,8 +48,10 @@ def words(text: str, familiar: Collection[str] = ()) -> list[Word]:
         opens_sentence = not found or (gap != " " and bool(_SENTENCE_BREAK.search(gap)))
         rest = typed[1:] if opens_sentence else typed
         has_capital = not shouts and typed != "I" and rest != rest.lower()
-        is_name = has_capital or lemma[0].isupper() or any(map(str.isdigit, typed))
-        found.append(Word(lemma.lower(), is_name, bool(found) and gap in (" ", "-"), lemma.lower() in familiar))
+        has_capital = has_capital and not (language == "de" and in_dictionary(typed, "de"))
+        is_name = has_capital or (language == "en" and lemma[0].isupper()) or any(map(str.isdigit, typed))
+        key, joined = lemma.lower(), bool(found) and gap in (" ", "-")
+        found.append(Word(key, is_name, joined, language == "en" and not in_dictionary(key), key in familiar))
     return found
 
 
@@ -54,9 +59,16 @@ def keys(text: str) -> list[str]:
     return [_lemma(typed).lower() for typed in WORD.findall(text)]
 
 
-def in_dictionary(word: str) -> bool:
-    """Say whether a word is in the English dictionary. Other languages have only the encoder's vocabulary."""
-    return simplemma.is_known(word, "en")
+@lru_cache(maxsize=200_000)
+def in_dictionary(word: str, language: str = "en") -> bool:
+    return simplemma.is_known(word, language)
+
+
+def language_of(texts: Sequence[str]) -> str | None:
+    """Return "en", or "de", whose capitals do not mark names, or None for any other language."""
+    if is_english(texts):
+        return "en"
+    return "de" if simplemma.in_target_language(" ".join(texts), "de") >= LEAST_ENGLISH else None
 
 
 def is_identifier(key: str) -> bool:
