@@ -13,46 +13,15 @@ import argparse
 import asyncio
 import json
 import random
-import socket
-import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx2
-import psutil
+from processes import Process, send_all
 
-TOKENS, CONTEXT = 32, 256
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-class Process:
-    def __init__(self, *command):
-        self.port = free_port()
-        self.command = [*map(str, command), "--host", "127.0.0.1", "--port", str(self.port)]
-        self.start()
-
-    def start(self):
-        self.process = psutil.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while self.process.poll() is None:
-            with suppress(httpx2.TransportError):
-                if httpx2.get(f"http://127.0.0.1:{self.port}/health", timeout=60, trust_env=False).status_code == 200:
-                    return
-            time.sleep(0.5)
-        raise SystemExit(f"This command failed: {' '.join(self.command)}")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def cpu_seconds(self):
-        return sum(self.process.cpu_times()[:2])
+CONTEXT = 256
 
 
 def messages(folder, count):
@@ -68,36 +37,6 @@ def messages(folder, count):
     return [[*opening, {"role": "user", "content": text}] for text in texts]
 
 
-def outcome(response):
-    """Return the reply, or the error that stood in its place."""
-    events = [line[5:] for line in response.content.splitlines() if line.startswith(b"data:")]
-    found = [json.loads(data) for data in events or [response.content] if data.strip() != b"[DONE]"]
-    choices = [choice for part in found for choice in part.get("choices", ())]
-    return {
-        "text": "".join((choice.get("message") or choice["delta"]).get("content") or "" for choice in choices),
-        "error": next((part["error"]["message"] for part in found if "error" in part), None),
-        "cached": sum(part.get("timings", {}).get("cache_n", 0) for part in found),
-        "adapted": bool(response.headers.get("x-rectify-corrections")),
-    }
-
-
-async def send_all(server, bodies, clients, midway=None):
-    places, done = asyncio.Semaphore(clients), []
-
-    async def send(number, body):
-        async with places:
-            body = body | {"max_tokens": TOKENS, "temperature": 0, "stream": number % 2 == 1}
-            response = await client.post(f"http://127.0.0.1:{server.port}/v1/chat/completions", json=body)
-        done.append(number)
-        if midway and len(done) == len(bodies) // 3:
-            await asyncio.to_thread(midway)
-        return outcome(response)
-
-    limits = httpx2.Limits(max_keepalive_connections=0)
-    async with httpx2.AsyncClient(timeout=600, trust_env=False, limits=limits) as client:
-        return await asyncio.gather(*(send(*pair) for pair in enumerate(bodies)))
-
-
 def tally(replies, direct, opposite):
     counts = Counter()
     for reply, own, wrong in zip(replies, direct, opposite, strict=True):
@@ -109,7 +48,7 @@ def tally(replies, direct, opposite):
 
 def measure(args, llama, ours):
     plain = [{"messages": own} for own in messages(args.folder, args.requests)]
-    adapted = [reply["adapted"] for reply in asyncio.run(send_all(ours, plain, args.clients))]  # it also warms up
+    adapted = [reply["corrected"] for reply in asyncio.run(send_all(ours, plain, args.clients))]  # it also warms up
 
     def chosen(flip=False, cache=False):
         loras = ([{"id": 0, "scale": float(on != flip)}] for on in adapted)
@@ -140,7 +79,16 @@ def main(args):
     with ExitStack() as stack:
         sizes = "-np", args.clients, "-c", args.clients * CONTEXT, "-t", args.threads
         stack.callback((llama := Process("llama-server", "-m", args.gguf, "--lora", args.adapter, *sizes)).stop)
-        serve = "serve", "--output_dir", args.folder, "--force", "--upstream", f"http://127.0.0.1:{llama.port}/v1"
+        serve = (
+            "serve",
+            "--output_dir",
+            args.folder,
+            "--force",
+            "--check",
+            False,
+            "--upstream",
+            f"http://127.0.0.1:{llama.port}/v1",
+        )
         stack.callback((ours := Process(sys.executable, "-m", "unlearn_trl", *serve)).stop)
         measure(args, llama, ours)
 

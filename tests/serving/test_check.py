@@ -105,9 +105,9 @@ def test_a_sound_reply_is_left_alone(applying, asked, reply):
     ],
 )  # fmt: skip
 def test_only_another_value_for_the_same_thing_overrules_a_correction(name, text, overrules):
-    correction = ALL[name].correction
-    assert Context([{"role": "system", "content": f"Be brief. {text}"}]).overrules(correction) == overrules
-    assert Context([{"role": "tool", "content": text}]).overrules(correction) == overrules
+    correction, expected = ALL[name].correction, ("system", text) if overrules else None
+    assert Context([{"role": "system", "content": f"Be brief. {text}"}]).overrules(correction) == expected
+    assert bool(Context([{"role": "tool", "content": text}]).overrules(correction)) == overrules
     assert not Context([{"role": "user", "content": text}]).overrules(correction)
     assert not Context([{"role": "system", "content": text}], usual=text).overrules(correction)
 

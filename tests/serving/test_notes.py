@@ -44,7 +44,10 @@ def test_notes_follow_the_system_prompt_and_other_requests_keep_their_bytes(upst
         assert response.headers["x-rectify-notes"] == "towel" and response.content == upstream.sent
         contract = [*system("For this member a towel is $3."), *said(TOWEL)]
         upstream.says = "A towel is $3."
-        assert ask(client, contract) == (upstream.says, "") and upstream.bodies[-1]["messages"] == contract
+        assert ask(client, contract) == (upstream.says, "")
+        assert upstream.bodies[-1]["messages"][0]["content"].endswith(f"{TOWEL}\nFor this member a towel is $3.")
+        ask(client, looked_up := [*said(TOWEL), {"role": "tool", "content": "For this member a towel is $3."}])
+        assert upstream.bodies[-1]["messages"] == looked_up
         upstream.says = "Two things.  One\u2028more!\nÉt voilà"
         picture = said([{"type": "text", "text": OTHER}, {"type": "image_url", "image_url": {"url": "data:,"}}])
         for stream in (False, True):

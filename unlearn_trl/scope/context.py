@@ -1,6 +1,7 @@
 """Finds the corrections that a request's own system prompt or tool results overrule."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 from ..grading.claims import sentences_of
 from ..grading.terms import terms_of
@@ -13,6 +14,11 @@ MOST_SENTENCES, LONGEST_SENTENCE = 16, 400
 STEM = 4  # letters of a word, by which the sentences worth reading are found
 
 
+class Overruling(NamedTuple):
+    role: str
+    sentence: str
+
+
 class Context:
     """What the operator has put in a conversation. A user's own claim overrules nothing.
 
@@ -23,19 +29,21 @@ class Context:
         self.conversation, self.usual = conversation, usual or ""
 
     @cached_property
-    def _lines(self) -> list[tuple[str, str]]:
-        texts = (text for role, text in turns(self.conversation) if role not in ("user", "assistant"))
-        own = "\n".join(text.replace(self.usual, "") for text in texts)
-        return [(line, line.lower()) for line in own.replace(". ", ".\n").splitlines() if line.strip()]
+    def _lines(self) -> list[tuple[str, str, str]]:
+        """Each line with its role, as it is written and in lower case."""
+        own = ((role, text) for role, text in turns(self.conversation) if role not in ("user", "assistant"))
+        split = ((role, text.replace(self.usual, "").replace(". ", ".\n").splitlines()) for role, text in own)
+        return [(role, line, line.lower()) for role, lines in split for line in lines if line.strip()]
 
-    def overrules(self, correction: Correction) -> bool:
+    def overrules(self, correction: Correction) -> Overruling | None:
+        """Return the last sentence that gives another value in the place of the correction's."""
         reading = reading_of(correction)
         if not (stems := {term.text.lower()[:STEM] for term in reading.topic}) or not correction.values:
-            return False
-        near = [pair for pair in self._lines if sum(stem in pair[1] for stem in stems) > HALF * len(stems)]
-        for line, lower in near[-MOST_SENTENCES:]:
+            return None
+        near = [own for own in self._lines if sum(stem in own[2] for stem in stems) > HALF * len(stems)]
+        for role, line, lower in reversed(near[-MOST_SENTENCES:]):
             start = max(min(lower.find(stem) for stem in stems if stem in lower) - LONGEST_SENTENCE // 2, 0)
-            text = line[start:][:LONGEST_SENTENCE].replace("_", " ")  # as in the keys of JSON
-            if any(reading.has_rival(terms_of(sentence)) for sentence in sentences_of(text)):
-                return True
-        return False
+            for sentence in sentences_of(line[start:][:LONGEST_SENTENCE]):
+                if reading.has_rival(terms_of(sentence.replace("_", " "))):  # as in the keys of JSON
+                    return Overruling(role, sentence)
+        return None

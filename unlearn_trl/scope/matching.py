@@ -1,6 +1,7 @@
 """Decides on the evidence which corrections a conversation opens, and which are offered as notes."""
 
 import math
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -13,13 +14,15 @@ from .index import Index
 from .messages import LONGEST_WHOLE, Exchange, fingerprint, parts
 from .names import has_foreign_name, is_about_another
 from .storage import Contents
-from .words import Word, words
+from .words import Word, keys, words
 
 NARROW = 0.8  # the similarity to a wording that a narrow scope asks for
 REMARK = 0.35  # the likeness from which a turn is a remark on the reply before it
 NAME_BONUS = 0.2  # what a note gains in similarity where the message names its subject, a value or an identifier
+RUNNER_UP = 0.6  # the share of the best score that a further note needs, since a small model answers from any note
 FADING = 0.7  # what a note's score is multiplied by for each exchange that it lies back
 REMEMBERED = 2048  # texts whose evidence is kept
+_CLAUSE_BREAK = re.compile(r"[,;&，、]|\band\b")
 Scores = dict[int, float]  # by the number of the correction
 
 
@@ -163,4 +166,13 @@ class Matcher:
             if place == 0 or (place < len(own) and any(e.log_odds > 0 for e in related)):
                 leading += _above(scores, -math.inf)[:1]
             found += scores.items()
-        return list(dict.fromkeys([*leading, *_above(_highest(found), -math.inf)]))
+        return list(dict.fromkeys([*leading, *self._worth_a_note(_highest(found), own[0], exchange)]))
+
+    def _worth_a_note(self, scores: Scores, text: str, exchange: Exchange) -> list[int]:
+        """Leave out those far behind the best, unless a second clause may ask what the best one does not cover."""
+        if not (ranked := _above(scores, -math.inf)):
+            return []
+        left = set(keys(text)).difference(self.corrections[ranked[0]].known, exchange.familiar)
+        if _CLAUSE_BREAK.search(text) and any(map(self.encoder.rarity, left)):
+            return ranked
+        return ranked[:1] + [number for number in ranked[1:] if scores[number] >= RUNNER_UP * scores[ranked[0]]]

@@ -6,9 +6,10 @@ from typing import Literal
 
 from ..data.records import Question
 from .check import Bans, Check, Named
-from .context import Context
+from .context import Context, Overruling
+from .corrections import Correction
 from .learnt import Learnt, scope_row
-from .notes import NOTE_TOKENS, answer_of, with_notes, within_budget
+from .notes import NOTE_TOKENS, SYSTEM_ROLES, answer_of, with_notes, within_budget
 from .scope import Conversation, Scope, user_turns
 
 MOST_NOTES = 3
@@ -93,18 +94,26 @@ class Router:
         near = list[str]()
         if self.sheet is not None and (self.notes or meets_stale):
             (near,) = self.sheet.relevant([conversation], MOST_NOTES)
-        overruled = {name for name in {*opened, *near} if context.overrules(self.corrections[name])}
+        overruled = {name: own for name in {*opened, *near} if (own := context.overrules(self.corrections[name]))}
         # An adapter knows no better than what it has learnt, so it gives way wherever something newer is as near.
-        gives_way = meets_stale or not overruled.isdisjoint(opened) or (bool(near) and near[0] in self.notes)
+        gives_way = meets_stale or not overruled.keys().isdisjoint(opened) or (bool(near) and near[0] in self.notes)
         adapted = not gives_way and (self.adapter == "always" or bool(opened))
         wanted = dict.fromkeys(near + opened) if gives_way else [name for name in near if name in self.notes]
-        offered = {name: self.corrections[name] for name in wanted if name not in overruled}
-        notes = within_budget({n: own for n, own in offered.items() if own.values}, self.note_tokens)
+        offered = {name: own for name in wanted if (own := self._note(name, overruled.get(name)))}
+        texts = within_budget(offered, self.note_tokens)
+        notes = [name for name in texts if name not in overruled]
         opens = tuple(dict.fromkeys([*(opened if adapted else ()), *notes]))
         applying = [Named(name, self.corrections[name]) for name in opens]
         check = Check(context, applying, self._bans, self._withdrawn if adapted else None)
-        messages = with_notes(conversation, list(notes.values()))
+        messages = with_notes(conversation, list(texts.values()))
         return Route(messages, adapted, opens, tuple(notes), check if self.check and check else None)
+
+    def _note(self, name: str, overruling: Overruling | None) -> Correction | None:
+        """The system prompt's own value takes the correction's place. A tool's text must not gain that rank."""
+        correction = self.corrections[name]
+        if overruling:
+            return replace(correction, statement=overruling.sentence) if overruling.role in SYSTEM_ROLES else None
+        return correction if correction.values else None
 
     def _opened(self, conversation: Conversation) -> tuple[list[str], bool]:
         """Return today's ids of what the adapter serves here, and whether a stale correction is near."""
