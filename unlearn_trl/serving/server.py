@@ -1,6 +1,7 @@
 """Starts the server, and stops it once the requests under way are answered."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -16,6 +17,7 @@ from .service import Service
 logger = logging.getLogger(__name__)
 
 KEY_VARIABLE = "RECTIFY_API_KEY"
+COLLECT_EVERY = 100_000  # objects. At the usual 700, reading a large sheet scans all loaded libraries several times.
 GRACE_SECONDS = 60  # for the requests under way when the server is told to stop
 
 
@@ -58,5 +60,6 @@ class Server:
 
 
 def serve(settings: ServeSettings) -> None:
+    gc.set_threshold(COLLECT_EVERY)
     with suppress(KeyboardInterrupt):  # the usual way to stop a server
         asyncio.run(Server(settings).run())
