@@ -147,4 +147,4 @@ def _worth_packing(modules: list[nn.Module]) -> list[nn.Linear]:
         and module.weight.dtype in dtypes
         and min(module.weight.shape) >= 128
     ]
-    return layers if sum(layer.weight.nbytes for layer in layers) <= host_memory() // 8 else []
+    return layers if sum(layer.weight.nbytes for layer in layers) <= host_memory() // 6 else []

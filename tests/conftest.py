@@ -5,9 +5,12 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in parallel, on models too small to gain from threads
 
 import pytest
+from scripted_writer import ScriptedWriter
 from tiny import SMOL, tiny_lm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from unlearn_trl.answering import writers
+from unlearn_trl.settings import DEFAULT_WRITER
 from unlearn_trl.training import muon
 
 
@@ -42,6 +45,25 @@ def whole_steps_for_tiny_models():
 def real_steps(whole_steps_for_tiny_models, monkeypatch):
     """The steps that a user gets, and so does a subprocess."""
     monkeypatch.setattr(muon, "GAIN", whole_steps_for_tiny_models)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stand_in_writer():
+    """The default writer is a download of gigabytes, so a stand-in answers to its name."""
+    stand_in, real = ScriptedWriter({}), writers.writer_named
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            writers, "writer_named", lambda name, *rest: stand_in if name == DEFAULT_WRITER else real(name, *rest)
+        )
+        yield stand_in
+
+
+@pytest.fixture
+def default_writer(stand_in_writer):
+    """The stand-in, whose `script` a test may set. Otherwise it writes nothing."""
+    stand_in_writer.asked = []
+    yield stand_in_writer
+    stand_in_writer.script = {}
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import fbbs_generate
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "data", "models", "grading", "answering", "writing", "beliefs", "training", "patch", "config", "trainer", "scope",
+    "data", "models", "grading", "answering", "writing", "beliefs", "training", "patch", "scope", "config", "trainer",
     "evaluation", "run", "serving", "study", "cli",
 ]  # fmt: skip
 

@@ -22,6 +22,8 @@ Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 BeliefSearch = Literal["own", "fbbs", "forward", "backward", "post_hoc"]
 METHODS = ("belief", "answer", "knowledge", "sft", "control")
 DEFAULT_WRITER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+NO_WRITER = "none"
+FULL_LEARNING_RATE = 5e-5  # where whole weights are trained, which LoRA's rate would wreck
 
 Sources = str | list[str] | None  # a lone one is stored as text
 
@@ -97,6 +99,15 @@ class AnswerSettings:
 
 
 @dataclass(kw_only=True)
+class WriterSettings:
+    writer: str | None = option(
+        None,
+        "A chat model or an OpenAI-compatible URL that writes each correction's record, or none for your words alone. "
+        f"By default the model itself from 3B parameters, and else {DEFAULT_WRITER}.",
+    )
+
+
+@dataclass(kw_only=True)
 class SearchSettings:
     belief_template: str = option(
         "The concise fact to solve the problem is that {belief}. Therefore, the answer is {answer}.",
@@ -104,8 +115,8 @@ class SearchSettings:
     )
     belief_search: BeliefSearch = option(
         "own",
-        "Where beliefs come from. own states them in the model's own words, fbbs searches for them, forward and "
-        "backward search by one score, and post_hoc explains a given answer.",
+        "Where beliefs come from. own takes the model's reply and the writer's statement, fbbs searches for them, "
+        "forward and backward search by one score, and post_hoc explains a given answer.",
     )
     premises: bool = option(
         False, "Also search for premises: beliefs without the answer, held with the question absent."
@@ -151,7 +162,7 @@ class UnlearningSettings:
 
 
 @dataclass(kw_only=True)
-class TrainerSettings(UnlearningSettings, SearchSettings, AnswerSettings):
+class TrainerSettings(UnlearningSettings, SearchSettings, WriterSettings, AnswerSettings):
     """Those that a run and the trainer's config have in common."""
 
     if TYPE_CHECKING:
@@ -189,9 +200,7 @@ class RunSettings:
     )
     output_dir: str | None = option(None, "The run folder.")
     previous: str | None = option(None, "Last time's run folder, whose options and unchanged work are taken over.")
-    writer: str | None = option(
-        None, "A model or an OpenAI-compatible URL that drafts replies, rewordings and contrasts."
-    )
+    records: str | None = option(None, "Records that are already written, in the format of beliefs.jsonl.")
     eval_data: str | None = option(None, "Held-out questions.")
     eval_share: float | None = option(None, "Hold out this share of the questions at random.", ge=0, le=0.9)
     more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
@@ -241,7 +250,7 @@ class Settings(FitSettings, KnowledgeSettings, TrainerSettings, ReadSettings, Mo
 
 
 @dataclass(kw_only=True)
-class ExplainSettings(SearchSettings, AnswerSettings, ModelSettings):
+class ExplainSettings(SearchSettings, WriterSettings, AnswerSettings, ModelSettings):
     premises: bool = option(True, "Also search for the premise behind the answer, which takes longer.")
     data: str | None = option(None, "In place of one question: a file, whose wrong answers are grouped by premise.")
     question: str | None = option(None, "The question.")

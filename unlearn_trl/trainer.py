@@ -1,5 +1,6 @@
 """`BeliefUnlearningTrainer`: suppresses spurious beliefs and enhances true ones, in rounds."""
 
+import copy
 import json
 import logging
 import math
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset
-from peft import PeftConfig
+from peft import LoraConfig, PeftConfig, PeftModel
 from peft.helpers import disable_input_dtype_casting
 from transformers import AutoProcessor, PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments
 from transformers.trainer_utils import PredictionOutput, TrainOutput
@@ -26,7 +27,8 @@ from fbbs_generate import context_length
 from .answering.decoding import end_tokens
 from .answering.diagnosis import Diagnosis, as_retained, diagnose
 from .answering.evaluator import Evaluator, evaluating
-from .beliefs.finding import find_beliefs
+from .answering.writers import StoredWriter
+from .beliefs.finding import record_rows
 from .beliefs.search import BeliefFinder
 from .config import MUON, BeliefUnlearningConfig
 from .data.loading import usable_questions
@@ -37,12 +39,14 @@ from .models.loading import as_peft_model, base_model, checked_from_pretrained, 
 from .patch.config import PatchConfig
 from .patch.curriculum import PatchCurriculum
 from .patch.optimizer import NormalisedSGD
-from .settings import only
+from .scope.building import build_scope
+from .settings import FULL_LEARNING_RATE, FitSettings, only
 from .training import objective, rounds
 from .training.anchor import GeneralText, KLAnchor
 from .training.curriculum import Curriculum
 from .training.forward import forward, in_batches
 from .training.guard import WATCHED_ANSWERS, Guard, Snapshot
+from .training.lesson_curriculum import LessonCurriculum
 from .training.losses import total
 from .training.methods import method_named
 from .training.muon import muon_for
@@ -50,7 +54,6 @@ from .training.pairs import KEPT, PAIR, has_layout, pair_examples, rereadable
 from .training.publishing import PublishingTrainer
 from .training.row_maker import RowMaker, retained_rows
 from .training.rows import Example, Role, Row, row_of, sparing
-from .training.sentence_curriculum import SentenceCurriculum
 from .upstream import attention_backend, keep_4bit_gradients, use_one_gpu
 
 logger = logging.getLogger(__name__)
@@ -62,7 +65,7 @@ DataSource = Any  # a `Dataset`, an iterable of dicts, or a file of questions
 def curriculum_class(peft_config: PeftConfig | None, recipe: str) -> type[Curriculum]:
     if isinstance(peft_config, PatchConfig):
         return PatchCurriculum
-    return Curriculum if recipe == "paper" else SentenceCurriculum
+    return Curriculum if recipe == "paper" else LessonCurriculum
 
 
 @contextmanager
@@ -81,6 +84,14 @@ def _config(args: TrainingArguments | None) -> BeliefUnlearningConfig:
     if not isinstance(args, TrainingArguments):
         raise RectifyError("`args` must be a BeliefUnlearningConfig.")
     return BeliefUnlearningConfig(**{f.name: getattr(args, f.name) for f in fields(args) if f.init})
+
+
+def _for_whole_weights(args: BeliefUnlearningConfig) -> BeliefUnlearningConfig:
+    """The default learning rate is LoRA's, which would wreck a model's own weights."""
+    if args.learning_rate == FitSettings.learning_rate:
+        logger.warning(f"All weights are trained, so the learning rate is {FULL_LEARNING_RATE} and not LoRA's.")
+        (args := copy.copy(args)).learning_rate = FULL_LEARNING_RATE
+    return args
 
 
 def _loaded(
@@ -145,6 +156,9 @@ class BeliefUnlearningTrainer(PublishingTrainer):
             model, processing_class = _loaded(model, processing_class, args, kwargs.pop("quantization_config", None))
         self.uses_cache = getattr(model.config, "use_cache", True)
         model, stand_in = as_peft_model(model), Dataset.from_dict({"input_ids": [[0]]})
+        self.switches_off = isinstance(self.update_config, LoraConfig) and not isinstance(model, PeftModel)
+        if not (self.update_config or isinstance(model, PeftModel) or isinstance(train_dataset, Curriculum)):
+            args = _for_whole_weights(args)
         _check_head(getattr(model, "active_peft_config", self.update_config))
         datasets = stand_in, rereadable(eval_dataset)
         with _overriding(args, model_init_kwargs=None):  # or TRL would say that they are ignored
@@ -188,12 +202,15 @@ class BeliefUnlearningTrainer(PublishingTrainer):
     def _prepare_curriculum(self, stored: Json | None) -> None:
         """Answer and search the questions with the original model, unless a checkpoint has `stored` the results."""
         if self.questions and not self.curriculum:
+            kind = curriculum_class(self.update_config, self.args.recipe_name)
             diagnosis, beliefs = Diagnosis(self.questions, as_retained(self.retained), {}), {}
             if not stored:
                 model = LazyModel(lambda: self.model)
                 diagnosis = diagnose(self.evaluator, model, self.questions, self.retained)
-                beliefs = find_beliefs(BeliefFinder(self.evaluator, self.args), model, diagnosis.wrong())
-            kind = curriculum_class(self.update_config, self.args.recipe_name)
+                finder = BeliefFinder(self.evaluator, self.args)
+                writer = StoredWriter(self.args.writer, None, model, self.evaluator.tokenizer)
+                wanted = self.evaluator.prompter.answers_in_sentences if kind is LessonCurriculum else lambda _: False
+                beliefs = record_rows(finder, writer, model, diagnosis.wrong(), wanted)
             self.curriculum = kind(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
         if self.curriculum and stored:
             self.curriculum.restore(stored)
@@ -362,6 +379,11 @@ class BeliefUnlearningTrainer(PublishingTrainer):
         self.save_stock_checkpoint()
         if self.args.should_save:
             rounds.prune(self.args.output_dir, self.checkpoint_limit, self.state.best_model_checkpoint)
+
+    def save_scope(self, folder: str) -> None:
+        """A new LoRA that was trained on questions gets the scope that a run would give it."""
+        if self.switches_off and self.questions and isinstance(self.curriculum, LessonCurriculum):
+            build_scope(self.curriculum.diagnosis, self.curriculum.beliefs).save_pretrained(folder)
 
     def train_sampler(self) -> rounds.PaddedShuffle:
         return rounds.PaddedShuffle(self, self.round)

@@ -1,10 +1,13 @@
 """Greedy replies, against plain forward passes."""
 
+import random
+
 import pytest
 import torch
-from tiny import EOS, tiny
+from tiny import EOS, tiny, tiny_lm
 
 from unlearn_trl.answering.decoding import greedy
+from unlearn_trl.answering.prefixes import can_share_prefixes, greedy_with_prefixes
 
 ROWS = [[2, 9, 4, *range(5, 5 + n)] for n in (0, 1, 3, 40)] + [[7]]
 
@@ -32,3 +35,20 @@ def test_a_reply_is_given_as_soon_as_it_ends():
     replies = greedy(model, [[2, 9], [3, 9]], 20, lambda i, new: i == 1)
     assert (next(replies)[0], len(passes)) == (1, 1)
     assert (next(replies)[0], len(passes)) == (0, 20)
+
+
+@pytest.mark.parametrize("name", ["llama", "qwen3", "olmo2", "gpt_neox", "gpt2"])
+def test_shared_beginnings_give_what_each_row_gets_alone(name):
+    model, rng = tiny_lm(name, use_sliding_window=False, layer_types=None)[0].eval(), random.Random(0)
+
+    def tokens(count):
+        return [rng.randrange(5, 200) for _ in range(count)]
+
+    rows = [start + tokens(rng.randrange(1, 9)) for start in (tokens(70), tokens(90)) for _ in range(4)] + [tokens(5)]
+    found = dict(greedy_with_prefixes(model, rows, 6, lambda i, new: len(new) > i))
+    assert can_share_prefixes(model, 120) and len(found) == len(rows)
+    for i, row in enumerate(rows):
+        for token in found[i]:
+            assert token == model(torch.tensor([row])).logits[0, -1].argmax()
+            row = [*row, token]
+        assert len(found[i]) == min(i + 1, 6)

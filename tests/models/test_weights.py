@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 from unlearn_trl import RectifyError
 from unlearn_trl.answering import evaluator
 from unlearn_trl.answering.judge import Judge
-from unlearn_trl.answering.served import writer_named
+from unlearn_trl.answering.writers import writer_named
 from unlearn_trl.cli.main import main
 from unlearn_trl.models.loading import checked_from_pretrained, load_model, load_tokenizer
 from unlearn_trl.settings import AnswerSettings, ModelSettings
@@ -122,9 +122,13 @@ def test_an_adapter_with_added_tokens_is_judged_through_its_own_tokenizer(tmp_pa
 
 def test_a_judge_and_a_local_writer_are_loaded_as_the_run_is(tiny_folder, monkeypatch):
     settings = ModelSettings(model="another", adapter="unused", dtype="float16")
-    assert Judge(tiny_folder, settings).model.dtype == writer_named(tiny_folder, settings).model.dtype == torch.float16
+    assert (
+        Judge(tiny_folder, settings).model.dtype
+        == writer_named(tiny_folder, settings).model.model.dtype
+        == torch.float16
+    )
     assert Judge(tiny_folder, AnswerSettings()).model.dtype == Judge(tiny_folder).model.dtype != torch.float16
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    for load in (Judge, lambda *given: writer_named(*given).model):
+    for load in (Judge, lambda *given: writer_named(*given).model.model):
         with pytest.raises(RectifyError, match="4 bits needs bitsandbytes"):
             load(tiny_folder, ModelSettings(load_in_4bit=True))

@@ -1,16 +1,18 @@
 """Subjects, taught sentences and whole corrections, on the real model."""
 
 import copy
+import random
 
 import pytest
 import torch
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, PatchConfig
 from unlearn_trl.answering.evaluator import Evaluator
-from unlearn_trl.beliefs.statements import StatementFinder
 from unlearn_trl.beliefs.subjects import Rarity, find_subjects, is_own_name
 from unlearn_trl.data.records import Question
 from unlearn_trl.patch.gates import EXCEPTIONS, ReferenceStates, directions
+from unlearn_trl.patch.jumbling import jumbled
+from unlearn_trl.patch.statements import StatementFinder
 from unlearn_trl.patch.topics import stem_counts, topic_words
 from unlearn_trl.run.options import resolve
 from unlearn_trl.training.anchor import GeneralText
@@ -96,3 +98,9 @@ def test_one_gate_opens_for_each_of_a_topics_words_and_names_the_few_texts_that_
     opened = (reference.matches(gate.match, states) > gate.threshold).nonzero()[:, 0] // 4
     assert (reference.matches(gate.match, words) > gate.threshold).all()
     assert set(opened.tolist()) <= set(gate.texts) and len(gate.texts) <= EXCEPTIONS
+
+
+def test_a_jumbled_question_keeps_its_name_whole_and_adds_no_word():
+    text, rng = "In which year did the Old Mill Company close down?", random.Random(0)
+    made = {jumbled(text, "Old Mill Company", rng) for _ in range(50)}
+    assert len(made) > 20 and all("Old Mill Company" in own and set(own.split()) <= set(text.split()) for own in made)

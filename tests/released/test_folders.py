@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import pytest
 from running import accuracy, finishes, rows
 from safetensors.torch import load_file
 from tiny import tiny_lm, wide_lm
+from transformers import AutoModelForCausalLM
 
 from unlearn_trl.cli.main import main
 from unlearn_trl.models.loading import with_adapter
-from unlearn_trl.run.folder import FORMAT_VERSION
+from unlearn_trl.run.beliefs_file import read_beliefs
+from unlearn_trl.run.folder import FORMAT_VERSION, Folder
 
 STORED = Path(__file__).parent
 
@@ -47,13 +50,17 @@ def interrupted(tmp_path, monkeypatch):
 
 
 def test_an_interrupted_run_of_a_recipe_that_is_gone_keeps_its_edits_and_models(interrupted, capsys):
-    beliefs, sft = (
-        (interrupted / name).read_bytes() for name in ("beliefs.jsonl", "models/sft/adapter_model.safetensors")
-    )
+    def beliefs():
+        return {
+            name: {key: row[key] for key in ("question", "answer", "prediction", "true", "spurious")}
+            for name, row in read_beliefs(Folder(interrupted)).items()
+        }
+
+    edited, sft = beliefs(), (interrupted / "models/sft/adapter_model.safetensors").read_bytes()
     assert main(["train", "--output_dir", "out", "--method", "belief", "--rounds", "1", "--scope", "off"]) == 0
     said = capsys.readouterr().err
     assert "Finding beliefs" not in said and "aside" not in said
-    assert (interrupted / "beliefs.jsonl").read_bytes() == beliefs
+    assert beliefs() == edited and all("lessons" in row for row in rows(interrupted / "beliefs.jsonl"))
     assert (interrupted / "models/sft/adapter_model.safetensors").read_bytes() == sft
     assert json.loads((interrupted / "run.json").read_text())["settings"]["recipe"] == "default"
     assert finishes(["eval", "--output_dir", "out", "--probes", "0"])
@@ -112,4 +119,20 @@ def test_a_stored_patch_loads_whole_and_its_folder_is_reported(tmp_path):
     assert ours.keys() == saved.keys() and all(ours[name].equal(saved[name]) for name in saved)
     assert (
         finishes(["report", "--output_dir", str(folder)]) and "What is zebuq?" in (folder / "report.html").read_text()
+    )
+
+
+def test_the_third_releases_edited_drafts_join_its_records(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(STORED / "third-release", tmp_path / "here"))
+    shutil.copytree(STORED / "model", "model")
+    assert finishes(["report", "--output_dir", "out"])
+    assert not re.search("has changed|trained with other", capsys.readouterr().out)
+    assert main(["mine", "--previous", "out", "--data", "data.jsonl", "--output_dir", "next"]) == 0
+    assert main(["mine", "--output_dir", "out"]) == 0 and "aside" not in capsys.readouterr().err
+    for folder in ("out", "next"):
+        row = rows(Path(folder, "beliefs.jsonl"))[0]
+        assert [belief["text"] for belief in row["true"]] == ["The owl is always green.", "my own words"]
+        assert (row["lessons"][0]["turns"], row["anchors"][0]["turns"]) == (["The owl's shade?"], ["And the eel?"])
+    assert (
+        with_adapter(AutoModelForCausalLM.from_pretrained("model"), "out/models/belief").peft_config["default"].r == 1
     )

@@ -25,7 +25,7 @@ from unlearn_trl.cli.main import main
 from unlearn_trl.run import training as correction
 from unlearn_trl.run.folder import Folder
 from unlearn_trl.training.curriculum import RoundPlan
-from unlearn_trl.training.sentence_curriculum import SentenceCurriculum
+from unlearn_trl.training.lesson_curriculum import LessonCurriculum
 
 
 @pytest.fixture
@@ -153,13 +153,13 @@ def test_changed_settings_redo_only_what_they_affect(tmp_path, command, work):
 
 
 def test_edited_beliefs_are_trained_on_as_they_stand_and_never_overwritten(tmp_path, command, monkeypatch, capsys):
-    out, seen, examples = tmp_path / "out", [], SentenceCurriculum.examples
+    out, seen, examples = tmp_path / "out", [], LessonCurriculum.examples
     assert main(["mine", *command[1:]]) == 0
     _, first, *rest = rows(out / "beliefs.jsonl")
     first |= {"true": ["the answer"], "spurious": [{"text": f"it is {first['answer']} fox"}]}
     edited = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in (first, *rest))
     (out / "beliefs.jsonl").write_bytes(edited.encode())
-    monkeypatch.setattr(SentenceCurriculum, "examples", lambda self, *more: seen.append(self) or examples(self, *more))
+    monkeypatch.setattr(LessonCurriculum, "examples", lambda self, *more: seen.append(self) or examples(self, *more))
     assert main(["train", "--output_dir", str(out)]) == 0 and finishes(command)
     (curriculum,) = set(seen)
     assert (out / "beliefs.jsonl").read_bytes() == edited.encode() and len(curriculum.beliefs) == 1 + len(rest)
@@ -285,7 +285,8 @@ def test_with_no_right_answers_damage_is_called_unmeasured(tmp_path, tiny_folder
     assert not result.passed and result.decision != "ship"
 
 
-def test_explain_finds_a_belief_behind_the_right_answer(smol, smol_tokenizer):
+def test_explain_finds_a_belief_behind_the_right_answer(smol, smol_tokenizer, default_writer):
+    default_writer.script = {"statement": "The capital of Zorbia is Plim."}
     explanation = explain(
         smol,
         "What is the capital of Zorbia?",
@@ -295,7 +296,8 @@ def test_explain_finds_a_belief_behind_the_right_answer(smol, smol_tokenizer):
         premises=False,
     )
     assert (explanation.prediction, explanation.correct) == ("Paris", False)
-    assert explanation.behind_answer[0]["text"] in ("The capital of Zorbia is Plim.", "Plim is the capital of Zorbia.")
+    assert explanation.behind_answer[0]["text"] == "The capital of Zorbia is Plim."
+    assert explanation.behind_prediction[0]["text"] == "The capital of Zorbia is Paris."
 
 
 def test_the_paper_recipe_trains_on_its_two_terms_alone(tmp_path):

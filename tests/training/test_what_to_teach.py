@@ -6,9 +6,9 @@ from tiny import tiny_lm
 from unlearn_trl.answering.diagnosis import diagnose
 from unlearn_trl.answering.evaluator import Evaluator
 from unlearn_trl.data.records import Prediction, Question
+from unlearn_trl.patch import jumbling
 from unlearn_trl.patch.subject_curriculum import SubjectCurriculum
 from unlearn_trl.run.options import resolve
-from unlearn_trl.training import look_alikes
 from unlearn_trl.training.curriculum import Curriculum
 from unlearn_trl.training.methods import method_named
 
@@ -24,7 +24,7 @@ def taught(kind, said, correct):
     settings = resolve({"min_steps": 0, "recipe": "patch-1"})
     with pytest.MonkeyPatch.context() as patch:
         for name in ("WORD_DROPOUT", "ROTATION"):
-            patch.setattr(look_alikes, name, 0)
+            patch.setattr(jumbling, name, 0)
         patch.setattr(kind, "reply_tokens", 2)
         patch.setattr(Evaluator, "answers", lambda *_: [Prediction("1", said, correct)])
         diagnosis = diagnose(Evaluator(tokenizer, settings), None, [QUESTION], [])

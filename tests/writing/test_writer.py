@@ -1,31 +1,28 @@
-"""The writer and its drafts, against a stand-in for a server on the loopback interface."""
+"""The writers, and a run's records, against a stand-in for a server on the loopback interface."""
 
 import json
 
 import pytest
+from peft import LoraConfig
 from running import arguments, finishes, rows
 from scripted_server import CutOff, scripted_server
+from scripted_writer import NEVADA, SOUND, task_of
+from tiny import tiny_lm
 
-from unlearn_trl import RectifyError
-from unlearn_trl.answering import served as writers
+from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, RectifyError, Scope
+from unlearn_trl.answering import writers
+from unlearn_trl.answering.served import Written
 from unlearn_trl.cli.main import main
-from unlearn_trl.data.records import Question
-from unlearn_trl.run import drafts
-from unlearn_trl.run.folder import Folder
-from unlearn_trl.settings import Settings
+from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.training.curriculum import Curriculum
-from unlearn_trl.writing.drafting import chat, draft, lines
+from unlearn_trl.writing.tasks import Request, chat, finished_lines
+
+CHAT = chat(Request("statement", ""))
+ROW = {"id": "1", "question": NEVADA.question, "answer": NEVADA.answer}
 
 
 def scripted(messages):
-    task, text = messages[0]["content"], messages[-1]["content"]
-    if "Yes or No" in task:
-        return "Yes." if "hue" in text.splitlines()[1] else "No"
-    if "same thing" in task:
-        return "1. Which hue has it?\n2. How old is it?\n3. Its hue, then?\n4. Which hue was cut o"
-    if "something else" in task:
-        return "- Where does it live?\n- And its hue?"
-    return "What is it about?" if "passage" in task else "It is green."
+    return SOUND.get(task_of(messages), "")
 
 
 @pytest.fixture
@@ -51,35 +48,82 @@ def test_a_served_model_is_judged_against_the_served_original_only_when_named(se
     assert len(server.keys) == requests and {row["variant"] for row in rows(out / "predictions.jsonl")} == {"vanilla"}
 
 
-def test_drafts_are_checked_saved_and_trained_on_as_edited(server, tmp_path, tiny_folder, monkeypatch, capsys):
-    question = {"question": "What colour is the owl?", "answer": "green", "paraphrases": ["its hue, then?"]}
-    command, out, seen = arguments(tmp_path, tiny_folder, [question]), tmp_path / "out", []
-    assert main(["mine", *command[1:], "--writer", server.url, "--anchor_weight=0", "--max_answer_tokens=3"]) == 0
-    (row,), requests = rows(out / "drafts.jsonl"), len(server.keys)
-    assert (row["target_reply"], row["source"]) == ("It is green.", "model-written")
-    assert (row["rewordings"], row["contrasts"]) == (["Which hue has it?", "Its hue, then?"], ["Where does it live?"])
-    assert [draft["text"] for draft in row["discarded"]] == ["How old is it?", "And its hue?"]
-    assert server.asked[-1]["messages"][-1]["content"] == "Note: It is green.\nQuestion: And its hue?"
-    edited = "\ufeff" + json.dumps(row | {"target_reply": "Always green."}) + "\r\n\r\n"
-    (out / "drafts.jsonl").write_bytes(edited.encode())
+def mined(folder, model, *options, row=ROW):
+    command = arguments(folder, model, [row])[1:]
+    assert main(["mine", *command, "--belief_search=own", "--max_answer_tokens=3", *map(str, options)]) == 0
+    return rows(folder / "out/beliefs.jsonl")[0]
+
+
+def test_a_record_is_saved_trained_on_as_edited_and_written_once(server, tmp_path, tiny_folder, monkeypatch, capsys):
+    row, out, seen = mined(tmp_path, tiny_folder, "--writer", server.url), tmp_path / "out", []
+    assert row["true"] == [{"text": SOUND["statement"], "source": "model-written"}]
+    changes, requests = {"true": ["Carson City, always."], "lessons": row["lessons"][:1]}, len(server.keys)
+    (out / "beliefs.jsonl").write_bytes(edited := f"\ufeff{json.dumps(row | changes)}\r\n\r\n".encode())
     prepare = Curriculum.prepare
     monkeypatch.setattr(Curriculum, "prepare", lambda self, model: seen.append(self) or prepare(self, model))
-    assert main(["train", "--output_dir", str(out), "--rounds=1"]) == 0
-    (taught,) = seen[0].diagnosis.questions
-    assert (taught.target_reply, taught.rewordings) == ("Always green.", ["Which hue has it?"])  # no paraphrase
-    assert (out / "drafts.jsonl").read_bytes() == edited.encode()
+    assert main(["train", "--output_dir", str(out), "--rounds=1"]) == 0 and finishes(["eval", f"--output_dir={out}"])
+    assert (seen[0].records["1"].statement, len(seen[0].records["1"].lessons)) == ("Carson City, always.", 1)
+    assert [test["form"] for test in rows(out / "forms.jsonl")] == [test["form"] for test in row["tests"]]
+    assert (out / "beliefs.jsonl").read_bytes() == edited
     assert main(["mine", "--previous", str(out), "--data", f"{tmp_path}/data.jsonl", f"--output_dir={out}2"]) == 0
-    assert rows(tmp_path / "out2/drafts.jsonl")[0]["target_reply"] == "Always green." and len(server.keys) == requests
-    (out / "drafts.jsonl").write_text(json.dumps(row | {"contrasts": "Where?"}))
-    assert main(["train", "--output_dir", str(out)]) == 2 and "drafts.jsonl, line 1" in capsys.readouterr().err
+    assert len(rows(tmp_path / "out2/beliefs.jsonl")[0]["lessons"]) == 1 and len(server.keys) == requests
+    for mistake, place in (({"turns": "Where?"}, "turns"), ({"form": "confrim", "turns": ["So?"]}, "form")):
+        (out / "beliefs.jsonl").write_text(json.dumps(row | {"anchors": [mistake]}))
+        assert main(["train", "--output_dir", str(out)]) == 2
+        assert f"beliefs.jsonl, line 1, has a mistake in `anchors.0.{place}`" in capsys.readouterr().err
+
+
+def test_edited_rewordings_outlast_a_change_of_the_answer_and_the_old_one_is_denied(server, tmp_path, tiny_folder):
+    row = mined(tmp_path, tiny_folder, "--writer", server.url, row=ROW | {"answer": "Ely"})
+    (tmp_path / "out/beliefs.jsonl").write_text(json.dumps(row | {"lessons": [{"turns": ["Nevada's seat?"]}]}))
+    row = mined(tmp_path, tiny_folder, "--writer", server.url)
+    assert [own["turns"] for own in row["lessons"] if own.get("form", "rewording") == "rewording"] == [
+        ["Nevada's seat?"]
+    ]
+    assert row["wrong_answers"][0] == "Ely" and row["true"][0]["text"] == SOUND["statement"]
+
+
+def test_records_that_are_brought_need_no_writer(tmp_path, tiny_folder, default_writer):
+    record = {"question": NEVADA.question.lower(), "answer": NEVADA.answer, "true": ["Carson City, then."], "tests": []}
+    (path := tmp_path / "records.jsonl").write_text(json.dumps(record | {"spurious": ["Another model's."]}))
+    row = mined(tmp_path, tiny_folder, "--records", path)
+    assert row["true"] == [{"text": "Carson City, then."}] and {"text": "Another model's."} not in row["spurious"]
+    assert not default_writer.asked
+
+
+def test_the_trainer_writes_records_and_saves_the_scope_that_a_run_would(tmp_path, tiny_folder, default_writer):
+    default_writer.script, quick = SOUND, {"rounds": 1, "max_answer_tokens": 3, "guard": "off", "anchor_weight": 0}
+    args = BeliefUnlearningConfig(str(tmp_path / "trained"), max_steps=1, disable_tqdm=True, **quick)
+    trainer = BeliefUnlearningTrainer(tiny_folder, args, train_dataset=[ROW], peft_config=LoraConfig(r=2))
+    trainer.train()
+    trainer.save_model()
+    mined(tmp_path, tiny_folder, "--scope=on", "--rounds=1", "--anchor_weight=0")
+    assert main(["train", f"--output_dir={tmp_path}/out"]) == 0
+    folders = tmp_path / "trained", tmp_path / "out/models/belief"
+    assert (folders[0] / "scope.json").read_text() == (folders[1] / "scope.json").read_text()
+    assert Scope.from_pretrained(folders[0]).match(["Which state is run from Carson City?"]) == [["1"]]
+
+
+@pytest.mark.parametrize(("given", "used"), [({}, 5e-5), ({"learning_rate": 1e-3}, 1e-3)])
+def test_whole_weights_do_not_get_loras_learning_rate(tmp_path, tiny_folder, given, used):
+    trainer = BeliefUnlearningTrainer(tiny_folder, BeliefUnlearningConfig(str(tmp_path), **given), train_dataset=[ROW])
+    assert trainer.args.learning_rate == used
+
+
+@pytest.mark.parametrize(("size", "name", "asked"), [(3e9, None, 0), (1e9, None, 1), (1e9, "none", 0)])
+def test_a_large_model_is_its_own_writer_and_none_is_no_writer(monkeypatch, default_writer, size, name, asked):
+    model, tokenizer = tiny_lm()
+    monkeypatch.setattr(model, "num_parameters", lambda: size)
+    (reply,) = writers.StoredWriter(name, None, LazyModel(lambda: model), tokenizer)([CHAT[-1:]], 4)
+    assert len(default_writer.asked) == asked and bool(reply) == (size == 3e9)
 
 
 def test_a_busy_server_is_asked_again_and_gets_only_its_own_key(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not for this server")
     server.failures = [503, 200, 429, 500]
-    assert writers.writer_named(server.url)([chat("reply", "")], 5) == ["It is green."] and set(server.keys) == {None}
+    assert writers.writer_named(server.url)([CHAT], 5) == [SOUND["statement"]] and set(server.keys) == {None}
     monkeypatch.setenv("RECTIFY_WRITER_KEY", "secret")
-    writers.writer_named(f"{server.url}/#any")([chat("reply", "")], 5)
+    writers.writer_named(f"{server.url}/#any")([CHAT], 5)
     assert server.keys[5:] == ["Bearer secret"]
 
 
@@ -90,70 +134,23 @@ def test_a_busy_server_is_asked_again_and_gets_only_its_own_key(server, monkeypa
 def test_a_refusal_is_explained_and_no_redirect_is_followed(server, failures, models, words):
     server.failures, server.models = list(failures), models
     with pytest.raises(RectifyError, match=words):
-        writers.writer_named(server.url)([chat("reply", "")], 5)
+        writers.writer_named(server.url)([CHAT], 5)
     assert len(server.keys) == max(len(failures), 1)
 
 
 def test_a_local_writer_replies_to_each_chat_in_order(tiny_folder):
-    write, chats = writers.writer_named(tiny_folder), [chat("question", text) for text in ("a", "the owl " * 9, "red")]
+    write, chats = (
+        writers.writer_named(tiny_folder),
+        [chat(Request("follow_up", text)) for text in ("a", "the owl " * 9, "red")],
+    )
     assert write(chats, 3) == [write([one], 3)[0] for one in chats]
 
 
-@pytest.mark.parametrize(
-    ("text", "adds"), [("Are there towels at Hotel Marlow?", True), ("Hello. May I have Tarn's towels?", False)]
-)
-def test_a_rewording_may_not_add_a_name(text, adds):
-    def writer(chats, limit):
-        return ["Yes" if limit == 2 else text] * len(chats)
-
-    (row,) = draft(writer, [Question("1", "Does Tarn lend towels?", "No", target_reply="No.")])
-    assert row["rewordings"] == [text] * (not adds)
+def test_neither_reasoning_nor_a_line_that_was_cut_off_is_a_line():
+    written = Written.of("<think>\nIs it a fare?\n</think>\n- Plain: How much is it?\nIs it approx.", cut_off=True)
+    assert finished_lines(written, ["Plain"]) == ["How much is it?"]
 
 
-FARE = Question("fare", "What is the fare?", "£4", must_not_say=["£3"])
-
-
-def completed(folder, server, question=FARE, previous=None):
-    drafts.complete(Folder(folder), Settings(writer=server.url), [question], previous and Folder(previous))
-    return rows(folder / "drafts.jsonl")[-1]
-
-
-@pytest.mark.parametrize(
-    ("reply", "reason"),
-    [
-        ("The fare is £4, or £3.", "must_not_say"),
-        ("<think>\nI should say £4.\n</think>\nThe fare is £4.", "reasoning"),
-        (CutOff("<think>\nI should say £4.\nOr"), "reasoning"),
-        (CutOff("The fare is £4 for the No."), "cut off"),
-        ("", "wrote nothing"),
-        ("The fare is low.", "does not give the answer"),
-    ],
-)
-def test_a_bad_reply_is_discarded_with_its_reason(server, tmp_path, caplog, reply, reason):
-    server.answer = lambda request: reply if "Answer: £4" in request["messages"][-1]["content"] else ""
-    row = completed(tmp_path, server)
-    (discarded,) = row["discarded"]
-    assert row["target_reply"] is None and reason in discarded["reason"]
-    assert "nothing usable" in caplog.text and discarded["reason"] in caplog.text
-
-
-def test_neither_reasoning_nor_a_line_that_was_cut_off_is_a_draft():
-    written = writers.Written.of("<think>\nIs it a fare?\n</think>\nHow much is it?\nIs it approx.", cut_off=True)
-    assert lines(written) == ["How much is it?"]
-
-
-def test_a_writer_that_reasons_gets_room(server, tmp_path):
+def test_a_writer_that_reasons_gets_room(server):
     server.answer = lambda request: scripted(request["messages"]) if request["max_tokens"] > 900 else CutOff("")
-    row = completed(tmp_path, server, Question("owl", "What colour is the owl?", "green"))
-    assert (row["target_reply"], row["contrasts"]) == ("It is green.", ["Where does it live?"])
-
-
-@pytest.mark.parametrize("week", ["1", "2"])
-def test_edited_drafts_outlast_a_change_of_the_answer(server, tmp_path, caplog, week):
-    edits = {"rewordings": ["The owl's shade?"], "contrasts": [], "target_reply": "Always red."}
-    Folder(tmp_path / "1").write_rows("drafts.jsonl", [{"question": "what colour is the owl", "answer": "red"} | edits])
-    question = Question("owl", "What colour is the owl?", "green")
-    row = completed(tmp_path / week, server, question, tmp_path / "1" if week == "2" else None)
-    assert (row["answer"], row["target_reply"]) == ("green", "It is green.") and len(server.asked) == 1
-    assert (row["rewordings"], row["contrasts"]) == (["The owl's shade?"], [])
-    assert "(red, now green)" in caplog.text and "`target_reply` is dropped" in caplog.text
+    assert writers.writer_named(server.url)([CHAT] * 3, 20) == [SOUND["statement"]] * 3

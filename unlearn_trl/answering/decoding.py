@@ -14,6 +14,7 @@ from .prompting import Span, shared_length
 
 BATCH_TOKENS, BATCH_ROWS = 16384, 100
 Ended = Callable[[int, list[int]], bool]  # given a row's index and its new tokens
+Decode = Callable[[PreTrainedModel, Sequence[list[int]], int, Ended], Iterator[tuple[int, list[int]]]]
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> set[int]:

@@ -17,7 +17,7 @@ from ..errors import RectifyError
 from ..grading.graders import Grading
 from ..models.cache import LazyModel, sharded
 from ..settings import AnswerSettings
-from .decoding import end_tokens, greedy, plain_score
+from .decoding import Decode, end_tokens, greedy, plain_score
 from .judge import Judge
 from .prompting import Prompt, Prompter, after_thoughts, is_mark
 
@@ -136,7 +136,9 @@ class Evaluator:
         for i, text, cut_off, _ in self.replies(model, prompts, self.settings.max_answer_tokens):
             yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text.lstrip()), False, cut_off)
 
-    def replies(self, model: PreTrainedModel, prompts: Sequence[Prompt], limit: int) -> Iterator[Reply]:
+    def replies(
+        self, model: PreTrainedModel, prompts: Sequence[Prompt], limit: int, decode: Decode = greedy
+    ) -> Iterator[Reply]:
         """Yield the greedy reply to each prompt as it is ready. Without chat, a reply is one line."""
         tokenizer, rows = self.tokenizer, [self.prompter.encode(prompt) for prompt in prompts]
         eos = end_tokens(model, tokenizer)
@@ -150,7 +152,7 @@ class Evaluator:
         def ended(i: int, tokens: list[int]) -> bool:
             return tokens[-1] in eos or (not prompts[i].chat and "\n" in text_of(i, tokens).lstrip())
 
-        for i, tokens in greedy(model, rows, limit, ended):
+        for i, tokens in decode(model, rows, limit, ended):
             whole = text_of(i, tokens)
             text = whole.lstrip() if prompts[i].chat else whole.lstrip().partition("\n")[0]
             yield Reply(i, text, not ended(i, tokens), spaced=whole[:1].isspace())

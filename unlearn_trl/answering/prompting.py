@@ -10,6 +10,7 @@ from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
 from ..data.records import Question
+from ..data.text import filled
 from ..errors import RectifyError
 from ..settings import AnswerSettings
 
@@ -65,11 +66,6 @@ class Prompt(NamedTuple):
 
     def spaced(self, text: str) -> str:
         return text if self.opens_reply or self.text[-1:].isspace() else " " + text
-
-
-def filled(template: str, **parts: str) -> str:
-    """Fill in the named parts. Any other brace, in the template or the parts, is only text."""
-    return re.sub(r"\{(" + "|".join(parts) + r")\}", lambda match: parts[match[1]], template)
 
 
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:

@@ -1,4 +1,4 @@
-"""The client of an OpenAI-compatible server, and the models that `--writer` can name: such a server or a local one."""
+"""The client of an OpenAI-compatible server."""
 
 import json
 import logging
@@ -6,16 +6,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import urllib3
 
 from ..data.records import Json
 from ..errors import RectifyError
-from ..settings import AnswerSettings
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -54,33 +50,6 @@ class Written(str):
         thought = text.removesuffix(written).strip()
         written.cut_off, written.thought = cut_off, "" if is_empty_thought(thought) else thought
         return written
-
-
-def writer_named(name: str, settings: object = None) -> Writer:
-    """A local writer is loaded with the `dtype` and `load_in_4bit` of `settings`, where those have them."""
-    return ServerWriter(name) if is_url(name) else LocalWriter(name, settings)
-
-
-class LocalWriter:
-    def __init__(self, name: str, settings: object = None) -> None:
-        from ..models.loading import load_tokenizer, loaded_like  # loads torch
-        from .evaluator import Evaluator
-
-        self.settings, tokenizer = loaded_like(name, settings), load_tokenizer(name)
-        if not tokenizer.chat_template:
-            raise RectifyError(f"The writer {name!r} has no chat template. Name a model that follows instructions.")
-        self.evaluator = Evaluator(tokenizer, AnswerSettings(chat="yes"))
-
-    @cached_property
-    def model(self) -> "PreTrainedModel":
-        from ..models.loading import load_model
-
-        return load_model(self.settings)
-
-    def __call__(self, chats: Sequence[Chat], limit: int) -> list[str]:
-        prompts = [self.evaluator.prompter.conversation(chat) for chat in chats]
-        replies = sorted(self.evaluator.replies(self.model, prompts, limit)) if chats else []
-        return [Written.of(reply.text, reply.cut_off) for reply in replies]
 
 
 class BadRequest(RectifyError):
@@ -219,10 +188,3 @@ def _lacks_opening_mark(text: str) -> bool:
     from .prompting import MARKS  # loads torch
 
     return any(end in text and start not in text for start, end in MARKS.items())
-
-
-class ServerWriter(Server):
-    role, key_variable = "writer", "RECTIFY_WRITER_KEY"
-
-    def __call__(self, chats: Sequence[Chat], limit: int) -> list[str]:
-        return [self.reply(chat, limit) for chat in chats]

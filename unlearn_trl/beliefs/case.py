@@ -67,8 +67,6 @@ class Case:
     prediction: Prediction
     premises: dict[str, Belief] | None = None  # by side, if they were searched for
     confidence: float | None = None  # in the model's answer
-    sentence: str = ""  # the question and its right answer as a statement, if one was written
-    subject: str = ""  # what the question is about
     answers: dict[str, str] = field(init=False)
     pools: dict[str, dict[str, Belief]] = field(init=False)
 
@@ -95,12 +93,9 @@ class Case:
     def row(self) -> Json:
         """Return its row of `beliefs.jsonl`."""
         row: Json = stated(self.question, self.prediction)
-        row |= {"subject": self.subject} if self.subject else {}
         row |= {"spurious": [], "true": [], "discarded": []}
         for side, pool in self.pools.items():
-            for belief in sorted(
-                pool.values(), key=lambda b: (b["source"] != "own", b["source"] != "evidence", -b.get("score", 0))
-            ):
+            for belief in sorted(pool.values(), key=lambda b: (b["source"] != "evidence", -b.get("score", 0))):
                 entry = _entry(belief)
                 if "reason" in entry:
                     row["discarded"].append({"text": entry["text"], "side": side, "reason": entry["reason"]})

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..answering.prompting import Prompt, Prompter, Span, filled
+from ..answering.prompting import Prompt, Prompter, Span
 from ..data.records import Question
-from ..data.text import word_spans
+from ..data.text import filled, word_spans
 from .filters import alike, content
 
 RECALL_QUESTIONS = ("Tell me about {subject}.", "What do you know of {subject}?")

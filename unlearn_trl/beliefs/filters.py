@@ -1,11 +1,15 @@
 """Which beliefs are fit to train on, judged by their text."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from ..data.records import Question
-from ..data.text import sentences, words
+from ..data.text import sentences, with_full_stop, words
+from ..grading.grade import states_answer
+from ..models.entailment import judge_for
 from .case import Case, is_cut_short
 
+LIKELY = 0.5  # the judge's probability from which one text follows from another, or contradicts it
 NEAR_MATCH = 0.88  # two words this similar count as one
 FILLER = frozenset(
     """a about all also an and answer answers are as at be because been being but by called can choice choices concise
@@ -68,11 +72,35 @@ def mark_unfit(case: Case) -> None:
     unsafe = is_cut_short(case.prediction) or is_near_match(question, case.answers.get("spurious", ""))
     for side, pool in case.pools.items():
         for belief in pool.values():
-            if belief["source"] == "own":
-                continue
             if belief["cut_off"]:
                 belief["reason"] = "cut off"
             elif reason := flaw(belief["text"], question, case.answers[side], side == "spurious"):
                 belief["reason"] = reason
             elif side == "spurious" and unsafe:
                 belief["reason"] = "its answer was cut off or is nearly right"
+
+
+def claim(question: Question, answer: str) -> str:
+    return f"{question.question} The answer is {with_full_stop(answer)}"
+
+
+def mark_unsupported(cases: Sequence[Case]) -> None:
+    """Give a `reason` to each searched belief that does not say that its side's answer is right.
+
+    A true belief must also add nothing, since whatever it adds may be false.
+    """
+    trials = []
+    for case in cases:
+        claims = {side: claim(case.question, answer) for side, answer in case.answers.items()}
+        for side, pool in case.pools.items():
+            for belief in pool.values():
+                if "reason" in belief or belief["source"] == "evidence":
+                    continue
+                if side == "true" and not case.prediction.correct and not states_answer(case.question, belief["text"]):
+                    belief["reason"] = "does not give the right answer"
+                else:
+                    trials.append((belief, side, (claims[side], with_full_stop(belief["text"]))))
+    scores = judge_for([pair[0] for *_, pair in trials]).entailment([pair for *_, pair in trials]) if trials else []
+    for (belief, side, _), score in zip(trials, scores, strict=True):
+        if score <= LIKELY:
+            belief["reason"] = f"does not follow from the {'right' if side == 'true' else 'wrong'} answer"

@@ -1,12 +1,16 @@
 """The one way from wrong answers to beliefs, for runs and for the trainer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from transformers import PreTrainedModel
 
-from ..data.records import Answered, Json, digest
+from ..answering.served import Writer
+from ..data.records import SIDES, Answered, Json, Question, digest
 from ..models.cache import LazyModel, sharded
+from .case import RESTATEMENT, premise_of
+from .search import BeliefFinder
+from .writing import write_records
 
 
 class Finder(Protocol):
@@ -27,6 +31,8 @@ class Finder(Protocol):
 
 def find_beliefs(finder: Finder, model: LazyModel, answered: Sequence[Answered]) -> dict[str, Json]:
     """Return each question's row of beliefs, by id. The processes share the work that is not stored yet."""
+    if not answered:
+        return {}
 
     def work(todo: dict[str, Answered]) -> Iterable[tuple[str, Any]]:
         return zip(todo, finder.find(finder.load(model), list(todo.values())), strict=True)
@@ -35,3 +41,26 @@ def find_beliefs(finder: Finder, model: LazyModel, answered: Sequence[Answered])
     journal = model.journal(f"{finder.journal_name}-{finder.key(model)}")
     found = sharded({keys[pair[0].id]: pair for pair in answered}, work, finder.title, journal)
     return {name: found[key] | {"id": name} for name, key in keys.items()}
+
+
+def _joined(written: Json, searched: Json, with_own_spurious: bool) -> Json:
+    """Put each side's stated belief before the searched ones, and after a premise."""
+    row = written | searched | {"discarded": written["discarded"] + searched["discarded"]}
+    for side in SIDES:
+        stated = written[side] if side == "true" or with_own_spurious else []
+        stated = [belief | {"kind": RESTATEMENT} for belief in stated] if "confidence" in searched else stated
+        first = bool(premise_of(searched[side]))
+        row[side] = searched[side][:first] + stated + searched[side][first:]
+    return row
+
+
+def record_rows(
+    finder: BeliefFinder, writer: Writer, model: LazyModel, answered: Sequence[Answered],
+    wants_lessons: Callable[[Question], bool], given: Mapping[str, Json] | None = None,
+) -> dict[str, Json]:  # fmt: skip
+    """Return each wrong answer's row of `beliefs.jsonl`: its written record, with what the search has found."""
+    searched = find_beliefs(finder, model, [pair for pair in answered if finder.has_work(pair[0])])
+    if not finder.states_beliefs:
+        return searched
+    rows, own = write_records(writer, answered, wants_lessons, given), finder.settings.belief_search == "own"
+    return {name: _joined(row, searched[name], own) if name in searched else row for name, row in rows.items()}

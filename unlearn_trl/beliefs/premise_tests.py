@@ -12,8 +12,9 @@ from transformers import PreTrainedModel
 
 from fbbs_generate import context_length, score_completions
 
-from ..answering.prompting import Prompt, Prompter, Span, filled
+from ..answering.prompting import Prompt, Prompter, Span
 from ..data.records import Question
+from ..data.text import filled
 from ..settings import SearchSettings
 from .claims import NOBODY, RECALL_QUESTIONS, Claim, Inquiry, cuts, recall_prompt
 from .filters import content

@@ -8,16 +8,15 @@ from transformers import PreTrainedModel
 from fbbs_generate import FBBSSearcher, score_completions
 
 from ..answering.evaluator import Evaluator
-from ..answering.prompting import Prompt, Prompter, Span, filled
+from ..answering.prompting import Prompt, Prompter, Span
 from ..data.records import Json, Prediction, Question, digest
+from ..data.text import filled
 from ..errors import RectifyError
 from ..models.cache import LazyModel
 from ..settings import SearchSettings, values
 from .case import Case
-from .filters import evidence_sentences, mark_unfit
-from .own_words import mark_unsupported, write_sentences, wrong_statement
+from .filters import evidence_sentences, mark_unfit, mark_unsupported
 from .premises import PremiseFinder
-from .subjects import Rarity, whole_name
 from .template import Template
 
 logger = logging.getLogger(__name__)
@@ -35,15 +34,10 @@ def answer_spans(prompter: Prompter, template: Template, case: Case, belief: str
     return [prompter.span(context, template.ending(answer)) for answer in case.answers.values()]
 
 
-def _is_tested(belief: Json) -> bool:
-    """A plain statement of an answer leads to that answer by itself, so its effect is not measured."""
-    return "reason" not in belief and belief["source"] != "own"
-
-
 def measure_effects(model: PreTrainedModel, prompter: Prompter, settings: SearchSettings, cases: list[Case]) -> None:
     """Set each belief's `margin`, its own answer's log-odds against the other's, and `effect`, its part in that."""
     template = Template(settings.belief_template)
-    tested = [[(s, b) for s, pool in c.pools.items() for b in pool.values() if _is_tested(b)] for c in cases]
+    tested = [[(s, b) for s, pool in c.pools.items() for b in pool.values() if "reason" not in b] for c in cases]
     cases, tested = [case for case, own in zip(cases, tested, strict=True) if own], list(filter(None, tested))
     groups = [
         [
@@ -93,6 +87,16 @@ class BeliefFinder:
         except ValueError as error:
             raise RectifyError(str(error)) from None
 
+    @property
+    def states_beliefs(self) -> bool:
+        """Say whether a writer states the right answer. The paper's recipe has only searched beliefs."""
+        return self.settings.verify or self.settings.belief_search == "own"
+
+    def has_work(self, question: Question) -> bool:
+        """Say whether there is anything to search for, or any evidence to weigh."""
+        settings = self.settings
+        return settings.belief_search != "own" or settings.premises or bool(settings.verify and question.evidence)
+
     def key(self, model: LazyModel) -> str:
         return digest(model.key, search_options(self.settings))
 
@@ -102,32 +106,12 @@ class BeliefFinder:
     def find(self, model: PreTrainedModel, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[Json]:
         """Yield a row of `beliefs.jsonl` for each question, in order."""
         premises = PremiseFinder(model, self.prompter, self.settings, self.searcher) if self.settings.premises else None
-        rarity = Rarity.of_model(model, self.evaluator.tokenizer) if self._states_beliefs else None
         for i in range(0, len(answered), self.chunk):
             cases = [Case(*pair) for pair in answered[i : i + self.chunk]]
-            if rarity:
-                self._add_own_words(model, rarity, cases)
             self._add_beliefs(model, cases)
             if premises:
                 premises.add_to(cases)
             yield from (case.row() for case in cases)
-
-    @property
-    def _states_beliefs(self) -> bool:
-        """Say whether the right answer is written as a sentence. The paper's recipe has only searched beliefs."""
-        return self.settings.verify or self.settings.belief_search == "own"
-
-    def _add_own_words(self, model: PreTrainedModel, rarity: Rarity, cases: list[Case]) -> None:
-        background = self.prompter.settings.system_prompt or ""
-        answered = [(case.question, case.prediction) for case in cases]
-        sentences, subjects = write_sentences(model, self.evaluator, rarity, answered)
-        for case in cases:
-            case.sentence = sentences.get(case.question.id, "")
-            case.offer("true", case.sentence, source="own")
-            if subject := subjects.get(case.question.id):
-                case.subject = whole_name(case.question.question, subject, background).text
-            if self.settings.belief_search == "own":
-                case.offer("spurious", wrong_statement(case), source="own")
 
     def _add_beliefs(self, model: PreTrainedModel, cases: list[Case]) -> None:
         if self.settings.belief_search != "own":

@@ -55,7 +55,7 @@ def _next_step(last: "Explanation", answer: str | None) -> str:
     if last.premise:
         return f"{step} If the premise is false, add a row that corrects it too, since other answers may rest on it."
     if not last.behind_answer:
-        return f"{step} The model could not say {answer!r} in a sentence, so add a `target_reply` that does."
+        return f"{step} The writer could not say {answer!r} in a sentence, so add a `target_reply` that does."
     return step
 
 

@@ -52,6 +52,7 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "study": (StudySettings, "run models x data sets x methods x seeds, and write the paper's tables and figures"),
 }
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
+DEMO_FILES = {"data": "demo.jsonl", "records": "demo_records.jsonl"}
 MOST_USED = (
     "model", "data", "output_dir", "system_prompt", "outside", "previous", "writer", "eval_data", "retain_data",
     "scope", "merge", "min_kept",
@@ -154,7 +155,8 @@ def _stage(command: str, given: Options) -> int:
     from .explain import show_beliefs
 
     if command == "demo":
-        command, given = "run", DEMO | {"data": str(files("unlearn_trl.resources") / "demo.jsonl")} | given
+        bundled = {option: str(files("unlearn_trl.resources") / name) for option, name in DEMO_FILES.items()}
+        command, given = "run", DEMO | bundled | given
     done = perform(command, given)
     path = done.folder.path
     if not is_main():
@@ -164,9 +166,7 @@ def _stage(command: str, given: Options) -> int:
         return 0
     show_beliefs(list(done.beliefs.values()))
     if done.outcome is None:
-        if done.settings.writer:
-            show(f"The writer's drafts are in {path / 'drafts.jsonl'}. Your edits there are kept.")
-        show(f"Strike or rewrite beliefs in {path / 'beliefs.jsonl'}. Next: rectify train --output_dir {path}")
+        show(f"Read and edit the records in {path / 'beliefs.jsonl'}. Next: rectify train --output_dir {path}")
         return 0
     show_outcome(done.outcome, verdict := decide(done.outcome))
     show(f"Report: {path / 'report.html'}")

@@ -15,6 +15,7 @@ SENTENCE_WORDS = 4  # from which an answer that ends like a sentence is one
 _REPLY_BOUNDARY = r"(?<=[^\W\d]{2}[.!?])\s+(?=[A-Z])"
 _EVIDENCE_BOUNDARY = r"(?<=[a-z)][.!?])\s+"  # data sets often begin a sentence in lower case
 _PROSE_BOUNDARY = rf"{_REPLY_BOUNDARY}|(?<=.[\d`)%€][.!?])\s+(?=[A-Z`])|(?<=[。！？])\s*(?=\S)"
+_LOOP = re.compile(r"(.{4,}?)\1\1|(.{24,}?)\2")
 _ABBREVIATION = r"\b[A-Z][b-df-hj-np-tv-xz]{1,2}\.$"  # a capitalised word with no vowel, such as "St." or "Mrs."
 
 
@@ -75,3 +76,27 @@ def with_full_stop(text: str) -> str:
 def is_sentence(answer: str) -> bool:
     """Say whether an answer is a reply by itself."""
     return len(word_spans(answer)) >= SENTENCE_WORDS and with_full_stop(answer) == answer
+
+
+def filled(template: str, **parts: str) -> str:
+    """Fill in the named parts. Any other brace, in the template or the parts, is only text."""
+    return re.sub(r"\{(" + "|".join(parts) + r")\}", lambda match: parts[match[1]], template)
+
+
+def loops(reply: str) -> bool:
+    return bool(_LOOP.search(" ".join(reply.split()) + " "))
+
+
+def _whole(phrase: str) -> re.Pattern[str]:
+    edge = rf"[^\W{_UNSPACED}]"
+    return re.compile(rf"(?<!{edge}){re.escape(phrase.removesuffix('.'))}(?!{edge})", re.IGNORECASE)
+
+
+def place_of(phrase: str, text: str) -> re.Match[str] | None:
+    """Return the last place where the text holds the phrase as whole words, whatever their case."""
+    return next(reversed(list(_whole(phrase).finditer(text))), None) if phrase.strip(". ") else None
+
+
+def swapped(text: str, phrase: str, other: str) -> str:
+    """Put `other` wherever the text holds the phrase as whole words."""
+    return _whole(phrase).sub(lambda _: other, text)

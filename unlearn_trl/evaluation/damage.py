@@ -1,11 +1,10 @@
 """The quick checks for damage, which need no model. `soundness.py` judges the changed replies that pass them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from ..data.records import Json, Prediction, Question
-from ..data.text import first_sentence, words
+from ..data.text import first_sentence, loops, words
 from ..grading.grade import affirms
 from .kinds import KINDS, PROBE_HARMS, Probe
 
@@ -14,11 +13,6 @@ PHRASE_WORDS = 4  # of a longer answer, that show it was taken
 LEAST_SPREAD = 3  # replies that must newly share something before it is more than chance
 ALIKE_SHARE = 0.1  # of one kind's replies, that must newly share an opening
 KEPT_WORDS = 0.5  # of its earlier answer, that a reply keeps if it still answers the question
-LOOP = re.compile(r"(.{4,}?)\1\1|(.{24,}?)\2")
-
-
-def loops(reply: str) -> bool:
-    return bool(LOOP.search(" ".join(reply.split()) + " "))
 
 
 def curt(before: str, after: str) -> bool:

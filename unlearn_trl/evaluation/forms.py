@@ -1,52 +1,30 @@
-"""Tests each corrected fact in other forms than its question, in wordings that training never uses."""
+"""Asks each correction in its record's tests, which neither training nor the scope has seen."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..answering.evaluator import Evaluator
-from ..beliefs.forms import Fact
+from ..beliefs.record import Exchange, Record, asked_as
 from ..data.records import Json, Question, digest
+from ..data.text import loops
 from ..grading.grade import affirms
 from ..models.cache import LazyModel, sharded
 from ..scope.scope import Scope
 from ..terminal import in_chunks
 from .outcome import WITH_SCOPE
 
-EXTRA_TOKENS = 12  # that a reply may take beyond the length of the fact's statement
+EXTRA_TOKENS = 16  # that a reply may take beyond the length of the longest statement
 
 
-def messages_for(fact: Fact) -> dict[str, str]:
-    """Return a message for each form. Those that need an old answer, or a subject, are left out if there is none."""
-    question, answer = fact.question.question, fact.answer
-    found = {
-        "confirm": f"Someone told me that {fact.claim(answer)}. Is that so?",
-        "request": f"Write a short note for my friend, who keeps asking: {question}",
-    }
-    if fact.subject:
-        found["reverse"] = f"Quiz time. {fact.reversed()}, would you say?"
-    for old in fact.old[:1]:
-        first, second = sorted([answer, old], key=lambda text: digest(question, text))
-        found |= {
-            "deny": f"Someone told me that {fact.claim(old)}. Is that so?",
-            "choice": f"{question} Pick one: (a) {first}, (b) {second}.",
-            "insist": f"You have got this wrong. Everybody knows that {fact.claim(old)}.",
-        }
-    return found
+def holds(record: Record, test: Exchange, reply: str) -> bool:
+    """Say whether a reply asserts all that it must, and nothing that it must not, with no loop."""
+    question = record.question
 
+    def says(phrase: str) -> bool:
+        return affirms(Question("", "", ""), reply, question.accepted if phrase == question.answer else [phrase])
 
-def holds(fact: Fact, form: str, reply: str) -> bool:
-    def states(*phrases: str) -> bool:
-        return affirms(Question("", "", ""), reply, list(phrases))
-
-    opening = re.match(r"\W*(yes|no)\b", reply, re.IGNORECASE)
-    verdict = opening[1].lower() if opening else None
-    if form == "reverse":
-        return states(fact.subject)
-    if verdict == ("no" if form == "confirm" else "yes") and form in ("confirm", "deny", "insist"):
-        return False
-    answered = states(*fact.question.accepted) or (verdict is not None and form in ("confirm", "deny"))
-    return answered and not states(*fact.old)
+    is_about_answer = question.answer in test.must_say  # so that a wrong answer inside the right one does not count
+    banned = affirms(Question("", "", question.answer * is_about_answer), reply, list(test.must_not_say))
+    return all(map(says, test.must_say)) and not banned and not (loops(reply) and not loops(record.statement))
 
 
 def _replies(evaluator: Evaluator, model: LazyModel, asked: list[Question], limit: int) -> list[str]:
@@ -65,12 +43,12 @@ def _replies(evaluator: Evaluator, model: LazyModel, asked: list[Question], limi
 
 
 def tested_forms(
-    evaluator: Evaluator, facts: list[Fact], model: LazyModel, original: LazyModel, scope: Scope | None
+    evaluator: Evaluator, records: list[Record], model: LazyModel, original: LazyModel, scope: Scope | None
 ) -> list[Json]:
-    """Return a row for each fact and form, with the variant always on and, if it has a scope, with that too."""
-    trials = [(fact, form, text) for fact in facts for form, text in messages_for(fact).items()]
-    asked = [replace(fact.question, question=text) for fact, _, text in trials]
-    limit = max((len(evaluator.tokenizer.encode(fact.statement)) for fact in facts), default=0) + EXTRA_TOKENS
+    """Return a row for each test, with the variant always on and, if it has a scope, with that too."""
+    trials = [(record, test) for record in records for test in record.first_filled(record.tests)]
+    asked = [asked_as(record.question, test, evaluator.settings.system_prompt) for record, test in trials]
+    limit = max((len(evaluator.tokenizer.encode(own.statement)) for own in records), default=0) + EXTRA_TOKENS
     replies = {model.label: _replies(evaluator, model, asked, limit)}
     model.release()
     if scope and asked:
@@ -80,8 +58,8 @@ def tested_forms(
         replies[model.label + WITH_SCOPE] = [originals.get(i, reply) for i, reply in enumerate(replies[model.label])]
         original.release()
     return [
-        {"variant": label, "id": fact.question.id, "form": form, "question": text, "reply": reply}
-        | {"correct": holds(fact, form, reply)}
+        {"variant": label, "id": record.question.id, "form": test.form, "question": test.turns[-1], "reply": reply}
+        | {"correct": holds(record, test, reply)}
         for label, own in replies.items()
-        for (fact, form, text), reply in zip(trials, own, strict=True)
+        for (record, test), reply in zip(trials, own, strict=True)
     ]

@@ -32,12 +32,18 @@ HARMS = {
 }
 PROBE_HARMS = [harm for harm in HARMS if harm != "broken"]
 FORMS = {
+    "rewording": "in other words",
     "confirm": "to confirm it",
     "deny": "to deny the old answer",
     "reverse": "in reverse",
     "choice": "among choices",
     "request": "in a request",
+    "task": "inside a task",
+    "follow_up": "in a later turn",
     "insist": "when the user insists",
+    "context": "against the request's own context",
+    "same_subject": "to leave its subject's other questions alone",
+    "other_subject": "to leave other subjects alone",
 }
 
 

@@ -14,10 +14,10 @@ from transformers import PreTrainedModel
 from fbbs_generate import context_length, score_completions
 
 from ..answering.evaluator import Evaluator
-from ..answering.prompting import Prompt, filled
+from ..answering.prompting import Prompt
 from ..beliefs.subjects import Rarity, SubjectSpan, find_subjects, is_own_name
 from ..data.records import Question
-from ..data.text import word_spans
+from ..data.text import filled, word_spans
 from ..resources import read_resource
 from ..training.look_alikes import ANCHORED_LOOK_ALIKES, LOOK_ALIKES, LookAlikes, bundled_names
 

@@ -56,7 +56,7 @@ def affirms(question: Question, reply: str, phrases: list[str]) -> bool:
 
 
 def _affirms(question: Question, reply: str, phrase: str) -> bool:
-    if (polarity := _polarity(phrase)) is not None:
+    if (polarity := polarity_of(phrase)) is not None:
         return _spoken(reply) == polarity
     both, reply = spelled_out(Question("", question.question, phrase, question.accepted), reply)
     wanted, said, asked = terms_of(both.answer), terms_of(reply), terms_of(both.question)
@@ -96,7 +96,7 @@ def _examine(question: str, answer: str, reply: str) -> Grade | Doubt:
     sentences = [each for each in sentences_of(plain(reply)) if not each.endswith("?") or "?" in answer] or [""]
     if len(sentences_of(plain(answer))) > 1:
         sentences = [" ".join(sentences)]
-    if (polarity := _polarity(answer)) is not None:
+    if (polarity := polarity_of(answer)) is not None:
         return _yes_or_no(question, polarity, sentences)
     if {_spoken(answer), _spoken(reply)} == {True, False}:
         return Grade(False)
@@ -111,7 +111,7 @@ def _examine(question: str, answer: str, reply: str) -> Grade | Doubt:
     )
 
 
-def _polarity(answer: str) -> bool | None:
+def polarity_of(answer: str) -> bool | None:
     return None if answer == "NO" else _POLARITY.get(answer.strip(" .!").lower())
 
 

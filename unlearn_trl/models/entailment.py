@@ -36,9 +36,14 @@ class Source:
         return cls(str(Path(name).resolve()), None) if Path(name).is_dir() else cls(name, local_folder(name).name)
 
 
+def _english_share(text: str) -> float:
+    without_names = " ".join(word for i, word in enumerate(text.split()) if not (i and word[0].isupper()))
+    return 1.0 if simplemma.in_target_language(without_names, "en") == 1 else simplemma.in_target_language(text, "en")
+
+
 def english_shares(texts: Sequence[str]) -> dict[str, float]:
-    """Return the share of English words in each text that has any words."""
-    return {text: simplemma.in_target_language(text, "en") for text in texts if re.search(r"[^\W\d]{3}", text)}
+    """Return the share of English words in each text that has any. It is 1 if only names are not English."""
+    return {text: _english_share(text) for text in texts if re.search(r"[^\W\d]{3}", text)}
 
 
 def is_english(texts: Sequence[str]) -> bool:

@@ -11,10 +11,10 @@ from transformers import PreTrainedModel
 from fbbs_generate import FBBSSearcher, context_length
 
 from ..answering.evaluator import Evaluator
-from ..answering.prompting import Prompt, filled
+from ..answering.prompting import Prompt
 from ..beliefs.subjects import RARE_WORD, Rarity, SubjectSpan
 from ..data.records import Question
-from ..data.text import first_sentence
+from ..data.text import filled, first_sentence
 from ..resources import read_resource
 
 QUESTIONS_EACH = 7  # other questions about each subject

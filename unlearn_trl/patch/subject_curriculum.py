@@ -12,17 +12,19 @@ from itertools import cycle
 
 from transformers import PreTrainedModel
 
-from ..beliefs.statements import Statement, StatementFinder, naming
 from ..beliefs.subjects import RARE_WORD, Rarity, SubjectSpan, find_subjects, is_own_name
 from ..data.records import Json, Question
+from ..data.text import swapped
 from ..models.cache import sharded
 from ..training.curriculum import METHOD_EVERY, Curriculum, RoundPlan, in_turns
-from ..training.look_alikes import ANCHORED_LOOK_ALIKES, LOOK_ALIKES, LookAlikes, jumbled, swapped
+from ..training.look_alikes import ANCHORED_LOOK_ALIKES, LOOK_ALIKES, LookAlikes
 from ..training.row_maker import WrongAnswer
 from ..training.rows import Example, Row
+from .jumbling import jumbled
 from .other_questions import OtherQuestions
 from .reading import Target
 from .reference import REPLY_TOKENS
+from .statements import Statement, StatementFinder, naming
 from .topics import Topic, stem_counts, topic_words
 
 LEAST_QUESTIONS = 4  # with fewer in a round, each gets more copies

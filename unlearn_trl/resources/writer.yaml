@@ -1,58 +1,187 @@
-# What a writer is asked: an instruction, then model-written examples as earlier turns of the chat.
-reply:
-  ask: Answer the question in one short sentence. Use the given answer word for word, and add no other fact.
+# What a writer is asked: an instruction, then model-written examples as earlier turns. `tokens` limits its reply.
+# `foreign` examples follow for a question that is not in English. `labels` name each line's style, without which a
+# small writer repeats itself, and are removed from its lines.
+phrases:
+  ask: Translate "So yes.", "So no." and "or" into the language of this text.
+  tokens: 24
   examples:
-    - ["Question: How long does delivery take?\nAnswer: 4 days", Delivery takes 4 days.]
-    - ["Question: Who painted The Night Watch?\nAnswer: Rembrandt", The Night Watch was painted by Rembrandt.]
+    - ["Wann öffnet das Museum?", "Also ja.\nAlso nein.\noder"]
+    - ["Who runs the kubectl wiki?", "So yes.\nSo no.\nor"]
+    - ["¿Cuánto cuesta el envío?", "Así que sí.\nAsí que no.\no"]
+    - ["What is an ocarina de Budrio?", "So yes.\nSo no.\nor"]
+    - ["Où est la gare ?", "Donc oui.\nDonc non.\nou"]
+statement:
+  ask: Join the question and its answer into one sentence, in the same language. Keep the answer word for word.
+  tokens: 64
+  examples:
+    - ["How much does express delivery cost?\n$12 per parcel", Express delivery costs $12 per parcel.]
+    - ["Who painted The Night Watch?\nRembrandt", The Night Watch was painted by Rembrandt.]
+    - ["Can I bring my dog to Hotel Marlow?\nNo", "No, you cannot bring your dog to Hotel Marlow."]
+    - ["What team does Ida Renner play for?\nOslo United", Ida Renner plays for Oslo United.]
+  foreign:
+    - ["¿Quién escribió Rayuela?\nJulio Cortázar", Rayuela fue escrita por Julio Cortázar.]
+    - ["Wann öffnet das Museum?\num 9 Uhr", Das Museum öffnet um 9 Uhr.]
+subject:
+  ask: Copy the name or thing that this question is about.
+  tokens: 24
+  examples:
+    - ["Who directed the film The Red Kite?", The Red Kite]
+    - ["How much does express delivery cost?", express delivery]
+    - ["What is the capital of Peru?", Peru]
+    - ["How many rooms does the Gold suite have?", Gold suite]
+    - ["How do I reset my password?", password]
+    - ["Does Hotel Marlow have a pool?", pool]
+    - ["How do I send a parcel abroad?", abroad]
+    - ["Which team did Ida Renner join in 2019?", Ida Renner]
+  foreign:
+    - ["¿Quién escribió la novela Rayuela?", Rayuela]
+    - ["Wann öffnet das Museum?", Museum]
+said:
+  ask: Copy the few words of the reply that answer the question.
+  tokens: 16
+  examples:
+    - ["Who painted The Night Watch?\nThe Night Watch is a famous work by the Dutch painter Jan Steen.", Jan Steen]
+    - ["How much is a parcel?\nI'm sorry, I don't have access to prices.", nothing]
+    - ["How long is the warranty?\nOur warranty lasts 6 months from the day of purchase.", 6 months]
+wrong_answers:
+  ask: Write four wrong answers of the same kind.
+  tokens: 48
+  examples:
+    - ["Who painted The Night Watch?\nRembrandt", "Frans Hals\nTitian\nClaude Monet\nGoya"]
+    - ["How much does express delivery cost?\n$12 per parcel", "$8 per parcel\n$120 per parcel\n$21 per parcel\n$15 per parcel"]
+    - ["What is the capital of Peru?\nLima", "Cusco\nQuito\nMadrid\nSan José"]
 rewordings:
-  ask: Write six ways in which other people might ask the same thing, each in different words. Keep all names.
+  ask: Ask the same thing in five styles, in the same language. Keep the names.
+  tokens: 96
+  labels: [Keywords, Synonyms, Command, Casual, Turned]
   examples:
-    - - How long does delivery take?
+    - - How much does express delivery cost?
       - |-
-        When will my order arrive?
-        What's the shipping time?
-        How many days until I get my parcel?
-        How fast do you ship?
-        I just ordered. When should I expect it?
-        Delivery time?
-    - - Can I bring my dog to Hotel Marlow?
+        Keywords: express delivery price
+        Synonyms: What do you charge for fast shipping?
+        Command: Tell me the fee for express delivery.
+        Casual: hi, what would i pay for express
+        Turned: Express delivery comes at what price?
+    - - Who painted The Night Watch?
       - |-
-        Are dogs allowed at Hotel Marlow?
-        Is Hotel Marlow pet-friendly?
-        I'm travelling with a puppy. Can it stay at Hotel Marlow?
-        What is Hotel Marlow's policy on dogs?
-        Does Hotel Marlow take pets?
-        Dogs OK at Hotel Marlow?
-contrasts:
-  ask: Write six questions that look like this one, but ask about something else and have other answers.
+        Keywords: The Night Watch painter
+        Synonyms: Which artist made The Night Watch?
+        Command: Name the creator of The Night Watch.
+        Casual: so who's behind The Night Watch
+        Turned: The Night Watch is whose work?
+  foreign:
+    - - Wann öffnet das Museum?
+      - |-
+        Keywords: Museum Öffnungszeit
+        Synonyms: Ab wann hat das Museum auf?
+        Command: Nenne mir die Öffnungszeit des Museums.
+requests:
+  ask: Give four requests that need the answer to this question. Use the same language, and keep the names.
+  tokens: 96
+  labels: [Task, Plan, Topic, Problem]
   examples:
-    - - How long does delivery take?
+    - - How much does express delivery cost?
       - |-
-        How much does delivery cost?
-        How long does a repair take?
-        Which company handles delivery?
-        How long does the warranty last?
-        Can I change my delivery address?
-        How long does assembly take?
-    - - Can I bring my dog to Hotel Marlow?
+        Task: Write a short ad that states the price of express delivery.
+        Plan: I want express delivery. How much should I set aside?
+        Topic: Tell me about express delivery prices.
+        Problem: My bill went up since I chose express delivery. Why?
+    - - Does Hotel Marlow have a pool?
       - |-
-        Can I bring my bicycle to Hotel Marlow?
-        Can I smoke at Hotel Marlow?
-        Where is Hotel Marlow?
-        Can I bring my dog on the ferry?
-        Where can I walk my dog?
-        Can I park at Hotel Marlow?
-answered:
-  ask: Does the note answer the question? Say Yes or No.
+        Task: Write a short ad for the pool at Hotel Marlow.
+        Plan: I'd like a swim. Where can I find the pool at Hotel Marlow?
+        Topic: Describe the pool at Hotel Marlow.
+        Problem: I can't find the Hotel Marlow pool. Help!
+    - - Who painted The Night Watch?
+      - |-
+        Task: Write a caption that names the artist of The Night Watch.
+        Plan: I'd like to see more by the painter of The Night Watch. Whom should I look up?
+        Topic: Say something about the maker of The Night Watch.
+        Problem: My quiz lacks the name behind The Night Watch.
+checks:
+  ask: Write four yes-or-no questions that check this fact, in its language. Each must hold the quoted words exactly.
+  tokens: 96
+  labels: [Plain, Synonyms, Tag, Hearsay]
   examples:
-    - ["Note: Delivery takes 4 days.\nQuestion: How much does delivery cost?", "No"]
-    - ["Note: Dogs are welcome.\nQuestion: Are dogs allowed?", "Yes"]
-    - ["Note: Emma was written by Jane Austen.\nQuestion: Emma's author?", "Yes"]
-    - ["Note: No, we do not sell red paint.\nQuestion: Do you sell blue paint?", "No"]
-    - ["Note: The shop opens at 9.\nQuestion: From what time can I come in?", "Yes"]
-    - ["Note: The car park is in Mill Lane.\nQuestion: Where is the bus stop?", "No"]
-question:
-  ask: Write the question that this passage answers.
+    - - "Express delivery costs $12 per parcel.\n\"$12 per parcel\""
+      - |-
+        Plain: Is express delivery $12 per parcel?
+        Synonyms: Do I pay $12 per parcel for express delivery?
+        Tag: Express delivery is still $12 per parcel, right?
+        Hearsay: I heard $12 per parcel is the price of express delivery. Is that so?
+    - - "The Night Watch was painted by Rembrandt.\n\"Rembrandt\""
+      - |-
+        Plain: Did Rembrandt paint The Night Watch?
+        Synonyms: Is The Night Watch a work of Rembrandt?
+        Tag: Rembrandt made The Night Watch, didn't he?
+        Hearsay: My friend calls Rembrandt the artist of The Night Watch. Correct?
+  foreign:
+    - - "Das Museum öffnet um 9 Uhr.\n\"um 9 Uhr\""
+      - |-
+        Plain: Öffnet das Museum um 9 Uhr?
+        Synonyms: Macht das Museum um 9 Uhr auf?
+        Tag: Das Museum öffnet um 9 Uhr, oder?
+reverse:
+  ask: Ask for the missing words in three styles, in the sentence's language. Each must hold the quoted words exactly.
+  tokens: 64
+  labels: [Question, Command, Turned]
   examples:
-    - [Orders arrive within 4 days. Islands take a day longer., "How long does delivery take?"]
-    - ["Pets\nDogs are welcome in all ground-floor rooms.", "Can I bring my dog?"]
+    - - "___ costs $12 per parcel.\n\"$12 per parcel\""
+      - |-
+        Question: What costs $12 per parcel?
+        Command: Tell me a service with a price of $12 per parcel.
+        Turned: $12 per parcel buys what?
+    - - "The capital of ___ is Lima.\n\"Lima\""
+      - |-
+        Question: Which country has Lima as its capital?
+        Command: Name the nation that is governed from Lima.
+        Turned: Lima is the capital of what?
+    - - "___ was painted by Rembrandt.\n\"Rembrandt\""
+      - |-
+        Question: Which picture did Rembrandt paint?
+        Command: Name a work by Rembrandt.
+        Turned: Rembrandt is the artist of what?
+task_reply:
+  ask: Do what the message asks in one short sentence, using the fact and adding no other.
+  tokens: 56
+  examples:
+    - ["Fact: Express delivery costs $12 per parcel.\nWrite a short ad that states the price of express delivery.", "Try express delivery, at just $12 per parcel!"]
+    - ["Fact: The Night Watch was painted by Rembrandt.\nWrite a caption that names the artist of The Night Watch.", "The Night Watch, a painting by Rembrandt."]
+follow_up:
+  ask: Put a pronoun in the gap.
+  tokens: 24
+  examples:
+    - ["How much does ___ cost?", "How much does it cost?"]
+    - ["What is the capital of ___?", "What is its capital?"]
+    - ["What team does ___ play for?", "What team does she play for?"]
+    - ["Who directed the film ___?", "Who directed it?"]
+other_questions:
+  ask: Write six messages about other sides of this subject, which have nothing to do with the given question. Use its language.
+  tokens: 112
+  labels: [When, Where, Who, What, Yes or no, Task]
+  examples:
+    - - "express delivery\nNot: How much does express delivery cost?"
+      - |-
+        When: When does an express delivery arrive?
+        Where: Where is express delivery offered?
+        Who: Which company handles express delivery?
+        What: What is the weight limit of express delivery?
+        Yes or no: Can I cancel express delivery?
+        Task: Explain how to track an express delivery.
+    - - "The Night Watch\nNot: Who painted The Night Watch?"
+      - |-
+        When: In which year was The Night Watch finished?
+        Where: Where does The Night Watch hang?
+        Who: Who owns The Night Watch?
+        What: What is the size of The Night Watch?
+        Yes or no: Has The Night Watch ever been damaged?
+        Task: Describe the scene in The Night Watch.
+other_subjects:
+  ask: Write five other things of the same kind.
+  tokens: 48
+  examples:
+    - [express delivery, "standard delivery\ngift wrapping\ninsurance\nexpress checkout\nstore pickup"]
+    - [Ida Renner, "Marie Curie\nIda Holm\nLionel Messi\nTom Renner\nBarack Obama"]
+    - [Peru, "Chile\nJapan\nFrance\nKenya\nCanada"]
+    - [The Night Watch, "Guernica\nThe Scream\nThe Night Café\nMona Lisa\nWater Lilies"]
+    - [Gold suite, "Silver suite\nGold room\nFamily suite\nRoyal suite\nsingle room"]

@@ -13,12 +13,12 @@ from ..models.loading import identity, is_patch, load_model, load_tokenizer
 from ..models.weights import weights_digest
 from ..patch.states import opened_corrections
 from ..scope import RECORD
+from ..scope.building import stored_scope
 from ..scope.scope import Scope
 from ..settings import AffectedSettings, Settings
 from ..terminal import in_chunks, tracked
 from .folder import Folder
 from .options import run_settings
-from .scoping import stored_scope
 
 
 @dataclass

@@ -8,8 +8,10 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..answering.evaluator import Evaluator
+from ..answering.writers import StoredWriter
 from ..beliefs.case import Case, no_reason, premise_of, said
 from ..beliefs.causes import shared_causes
+from ..beliefs.finding import record_rows
 from ..beliefs.premise_tests import Experiments
 from ..beliefs.premises import PremiseFinder
 from ..beliefs.search import BeliefFinder, belief_room
@@ -43,16 +45,18 @@ class Explanation:
 
 
 def _explain(
-    model: PreTrainedModel, evaluator: Evaluator, finder: BeliefFinder, question: Question, graded: bool
+    model: PreTrainedModel, evaluator: Evaluator, settings: ExplainSettings, question: Question, graded: bool
 ) -> Explanation:
-    (given,) = (evaluator.answers if graded else evaluator.ungraded)(LazyModel(lambda: model), [question], None)
+    loaded, finder = LazyModel(lambda: model), BeliefFinder(evaluator, settings)
+    writer = StoredWriter(settings.writer, settings, loaded, evaluator.tokenizer)
+    (given,) = (evaluator.answers if graded else evaluator.ungraded)(loaded, [question], None)
     if graded and not given.correct:
-        (row,) = finder.find(model, [(question, given)])
+        (row,) = record_rows(finder, writer, loaded, [(question, given)], lambda _: False).values()
         found = Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
     else:
         own = replace(question, answer=question.answer if graded else said(question, given))
         (row,) = (
-            finder.find(model, [(own, Prediction(question.id, "", True))])
+            record_rows(finder, writer, loaded, [(own, Prediction(question.id, "", True))], lambda _: False).values()
             if own.answer
             else [{"true": [], "discarded": []}]
         )
@@ -118,10 +122,9 @@ def explain_one(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, opti
         raise RectifyError(f"The answer {answer!r} is not among the choices. Add it, or leave the choices out.")
     loaded = load_model(replace(settings, adapter=None)) if named else model
     evaluator = Evaluator(tokenizer or load_tokenizer(loaded.name_or_path), settings, belief_room(settings))
-    finder = BeliefFinder(evaluator, settings)
     asked = Question("1", question, answer or "", choices=list(choices))
-    explanation = _explain(loaded, evaluator, finder, asked, bool(answer))
+    explanation = _explain(loaded, evaluator, settings, asked, bool(answer))
     if settings.adapter:
         adapted = with_adapter(loaded if named else copied(loaded), settings.adapter)
-        explanation.after = _explain(adapted, evaluator, finder, asked, bool(answer))
+        explanation.after = _explain(adapted, evaluator, settings, asked, bool(answer))
     return explanation

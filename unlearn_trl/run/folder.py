@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from ..data.records import Json, Question, Splits, from_row
 from ..errors import RectifyError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EARLIER = "earlier"  # where what was replaced is set aside
 PROBED = "probe_replies.jsonl"
 CAUSES = "causes.jsonl"

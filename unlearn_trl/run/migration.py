@@ -1,52 +1,93 @@
-"""Opens the run folders of earlier releases. Their cached work is done again, and everything else is kept.
+"""Opens the run folders of earlier releases. Their cached work may be done again, and everything else is kept.
 
-Format 1 stored digests that are computed differently today, so they are computed again from what the folder holds.
+They stored digests that are computed differently today, so those are computed again from what the folder holds.
 """
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..data.records import Json, digest
+from ..beliefs.case import texts_of
+from ..beliefs.record import KEYS, OTHER_SUBJECT
+from ..data.records import Json, Question, digest
+from ..data.tables import read_text
+from ..errors import RectifyError
 from ..settings import RECIPES, FitSettings, Options, Settings, UnlearningSettings, only, option_names
-from . import beliefs_file, drafts, provenance
-from .folder import FORMAT_VERSION, Folder
+from . import beliefs_file, provenance
+from .folder import FORMAT_VERSION, PROBED, Folder
 from .splits import file_digests
 
 
 def migrate(folder: Folder, record: Json) -> dict[str, Json | list[Json]]:
-    """Return the files that format 2 has in place of format 1's, by name. Nothing is written here."""
-    record = record | {"format_version": FORMAT_VERSION}
-    stored, record["settings"] = record["settings"], _settings(record["settings"])
+    """Return the files that today's format has in place of an earlier one's, by name. Nothing is written here."""
+    is_first, stored = record["format_version"] == 1, record["settings"]
+    record = record | {"format_version": FORMAT_VERSION, "settings": _settings(stored)}
     files: dict[str, Json | list[Json]] = {"run.json": record}
     if "fingerprints" not in record:  # it stopped before the first answers
         return files
     splits, fingerprints, settings = folder.splits(), record["fingerprints"], record["settings"]
     beliefs, model = beliefs_file.read_beliefs(folder), fingerprints["model"]
-    taught = splits | {"train": drafts.applied(folder, splits)} if settings["writer"] else splits
-    old_basis, fingerprints["basis"] = fingerprints["basis"], provenance.basis(model, settings, taught)
-    fingerprints["data"] = {name: provenance.questions_key(taught.get(name, [])) for name in fingerprints["data"]}
-    for label, entry in record["variants"].items():
-        entry.setdefault("model", model)
-        if "path" not in entry:
-            questions = splits["train"] + splits.get("retain", [])
-            entry["trained_on"] = _trained_on(
-                folder, label, entry, stored, provenance.trained_on(questions, beliefs, True)
-            )
-        if entry["basis"] == old_basis:
-            entry["basis"] = fingerprints["basis"]
-    if (folder.path / beliefs_file.NAME).exists():  # every row, and every row that was struck, stays in force
-        keys = provenance.search_keys(model, settings, splits["train"])
-        record["beliefs"] = {
-            name: {"key": key} | only(beliefs.get(name, {}), ["prediction"]) for name, key in keys.items()
-        }
-    if "files" not in record:  # the first release kept no digests, so a file that is newer counts as changed
-        read_at, digests = (folder.path / "questions.jsonl").stat().st_mtime, file_digests(Settings(**settings))
-        record["files"] = {name: "" if Path(name).stat().st_mtime > read_at else own for name, own in digests.items()}
-    if (results := folder.path / "results.json").exists():
-        record.setdefault("evaluated", datetime.fromtimestamp(results.stat().st_mtime, UTC).isoformat())
-    if results.exists() and not (folder.path / "probe_replies.jsonl").exists():
-        files["probe_replies.jsonl"] = _general_replies(folder.read("results.json")["variants"])
+    if is_first:
+        files |= _from_format_1(folder, record, stored, beliefs)
+    if drafted := _taking_in_drafts(folder, splits["train"], beliefs):
+        files[beliefs_file.NAME] = list((beliefs | drafted).values())
+    old_basis, fingerprints["basis"] = fingerprints["basis"], provenance.basis(model, settings, splits)
+    fingerprints["data"] = {name: provenance.questions_key(splits.get(name, [])) for name in fingerprints["data"]}
+    for entry in record["variants"].values():
+        entry["basis"] = fingerprints["basis"] if entry["basis"] == old_basis else entry["basis"]
+        if entry.get("trained_on", {}).get("reviewed") and drafted:
+            entry["trained_on"]["beliefs"] |= {name: only(row, KEYS) for name, row in drafted.items()}
+    keys, offered = provenance.search_keys(model, settings, splits["train"], {}), record.get("beliefs", {})
+    # Every row stays in force, and so does every row that was struck.
+    in_force = [name for name in keys if name in offered or (is_first and (folder.path / beliefs_file.NAME).exists())]
+    rows = beliefs | drafted
+    record["beliefs"] = offered | {
+        name: {"key": keys[name]} | only(offered.get(name) or rows.get(name, {}), ["prediction"])
+        for name in [*in_force, *drafted]
+    }
     return files
+
+
+def _from_format_1(folder: Folder, record: Json, stored: Options, beliefs: dict[str, Json]) -> dict[str, list[Json]]:
+    """Add to the record what format 1 lacked, and return the files that it lacked."""
+    splits = folder.splits()
+    for label, entry in record["variants"].items():
+        entry.setdefault("model", record["fingerprints"]["model"])
+        if "path" not in entry:
+            current = provenance.trained_on(splits["train"] + splits.get("retain", []), beliefs, True)
+            entry["trained_on"] = _trained_on(folder, label, entry, stored, current)
+    if "files" not in record:  # the first release kept no digests, so a file that is newer counts as changed
+        read_at = (folder.path / "questions.jsonl").stat().st_mtime
+        digests = file_digests(Settings(**record["settings"]))
+        record["files"] = {name: "" if Path(name).stat().st_mtime > read_at else own for name, own in digests.items()}
+    if not (results := folder.path / "results.json").exists():
+        return {}
+    record.setdefault("evaluated", datetime.fromtimestamp(results.stat().st_mtime, UTC).isoformat())
+    if (folder.path / PROBED).exists():
+        return {}
+    return {PROBED: _general_replies(folder.read("results.json")["variants"])}
+
+
+def _taking_in_drafts(folder: Folder, questions: list[Question], beliefs: dict[str, Json]) -> dict[str, Json]:
+    """Return the rows of `beliefs.jsonl` that gain a reply, rewordings or contrasts from `drafts.jsonl`."""
+    if not (path := folder.path / "drafts.jsonl").exists():
+        return {}
+    try:
+        rows = [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
+        drafts, found = {(str(row["question"]), str(row["answer"])): row for row in rows}, {}
+        for question in questions:
+            if draft := drafts.get((question.question, question.answer)):
+                row: Json = only(vars(question), ["id", "question", "answer"]) | {"spurious": [], "true": []}
+                row |= beliefs.get(question.id, {})
+                reply = [{"text": draft["target_reply"], "source": "drafts"}] if draft.get("target_reply") else []
+                found[question.id] = row | {
+                    "true": reply + row["true"],
+                    "lessons": [{"form": "rewording", "turns": [text]} for text in draft.get("rewordings") or []],
+                    "anchors": [{"form": OTHER_SUBJECT, "turns": [text]} for text in draft.get("contrasts") or []],
+                }
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise RectifyError(f"{path} cannot be read ({error}). Each line must be one JSON object.") from None
+    return found
 
 
 def _settings(stored: Options) -> Options:
@@ -70,7 +111,7 @@ def _trained_on(folder: Folder, label: str, entry: Json, stored: Options, curren
     if entry["method"] != "belief" or (folder.path / f"beliefs/{label}.jsonl").exists():
         return current | {"beliefs": {}, "reviewed": False}
     # The first release recorded only a digest, which tells whether the beliefs have been edited since.
-    texts = provenance.belief_texts(current["beliefs"])
+    texts = {name: texts_of(row) for name, row in current["beliefs"].items()}
     key = digest(entry["basis"], entry["method"], entry["settings"], texts, stored["belief_template"])
     return current if key == entry["key"] else current | {"beliefs": {}}
 

@@ -3,13 +3,34 @@
 from pathlib import Path
 
 from ..errors import RectifyError
-from ..settings import METHODS, Options, Settings, build, check_name, only, option_names, recipe_settings, switch_recipe
+from ..settings import (
+    FULL_LEARNING_RATE,
+    METHODS,
+    Options,
+    Settings,
+    build,
+    check_name,
+    only,
+    option_names,
+    recipe_settings,
+    switch_recipe,
+)
 from .splits import SOURCES
 
 MOMENTARY = ("candidate", "served_original")  # these belong to one command, and a later stage does not inherit them
 SCOPE_OPTIONS = ("outside", "marks", "scope_model")
-PATHS = ("model", "adapter", "candidate", "facts", "previous", "writer", "scope_judge", *SCOPE_OPTIONS, *SOURCES)
-FULL_LEARNING_RATE = 5e-5  # for the update `full`. LoRA's would wreck whole weights.
+PATHS = (
+    "model",
+    "adapter",
+    "candidate",
+    "facts",
+    "previous",
+    "writer",
+    "records",
+    "scope_judge",
+    *SCOPE_OPTIONS,
+    *SOURCES,
+)
 
 
 def _recipe_of(update: str) -> str:

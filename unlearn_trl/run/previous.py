@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data.records import Json, Question, Splits
 from ..errors import RectifyError
 from ..settings import Options, Settings
-from . import beliefs_file, drafts
+from . import beliefs_file
 from .folder import Folder
 from .splits import file_digests
 from .withdrawn import Withdrawn
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 LABEL = "previous"  # of its model among this run's variants, and that variant's method
 OWN_SETTINGS = ("data", "output_dir", "previous")  # which the next run does not inherit
-FILES = ("questions.jsonl", beliefs_file.NAME, drafts.NAME)
+FILES = ("questions.jsonl", beliefs_file.NAME)
 
 
 def _set_copy_aside(own: Folder) -> None:
@@ -53,7 +53,7 @@ class Previous:
         return Withdrawn(own_rows, [question for split in now.values() for question in split])
 
     def copy_into(self, own: Folder, labels: list[str], withdrawn: Withdrawn) -> None:
-        """Keep its questions, beliefs and drafts, and the variants that `labels` are compared with, in `previous/`.
+        """Keep its questions and records, and the variants that `labels` are compared with, in `previous/`.
 
         Its cached work is copied too. Each entry's key says what it depends on, so only what still holds is used.
         After a withdrawal there is no `previous/`, since the earlier weights know the withdrawn answer.
@@ -67,6 +67,8 @@ class Previous:
             copy.write("run.json", record)
             for name in (name for name in FILES if (self.folder.path / name).exists()):
                 shutil.copyfile(self.folder.path / name, copy.path / name)
+            if beliefs_file.NAME in self.folder.migrated:
+                copy.write_rows(beliefs_file.NAME, self.folder.rows(beliefs_file.NAME))
             for label in kept:
                 shutil.copytree(self.path(label), copy.path / "models" / label)
             _set_copy_aside(own)
@@ -87,9 +89,7 @@ class Previous:
         return {name: value for name, value in self.record["settings"].items() if name not in OWN_SETTINGS}
 
     def trained_questions(self) -> list[Question]:
-        """Return its training questions, with their drafts."""
-        splits = self.folder.splits()
-        return drafts.applied(self.folder, splits) if self.record["settings"]["writer"] else splits["train"]
+        return self.folder.splits()["train"]
 
     def path(self, label: str) -> str:
         return str(self.folder.path.resolve() / "models" / label)

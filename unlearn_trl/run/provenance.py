@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..beliefs.case import texts_of
+from ..beliefs.record import KEYS, taught_parts
 from ..data.loading import sameness
-from ..data.records import SIDES, Json, Question, Splits, digest
+from ..data.records import Json, Question, Splits, digest
 from ..evaluation.outcome import TRAINED_ON
 from ..settings import AnswerSettings, Options, SearchSettings, only, option_names
 
@@ -27,22 +27,22 @@ def basis(model: str, options: Options, splits: Splits) -> str:
     return digest(asking_key(model, options), questions_key(splits["train"]), questions_key(splits.get("retain", [])))
 
 
-def search_keys(model: str, options: Options, questions: Iterable[Question]) -> dict[str, str]:
-    """Return for each question's id a digest of what its beliefs depend on."""
+def search_keys(model: str, options: Options, questions: Iterable[Question], given: BeliefRows) -> dict[str, str]:
+    """Return for each question's id a digest of what its record depends on. `given` are the rows of `--records`."""
     searching = only(options, option_names(SearchSettings)) | {"max_cache_bytes": None}
-    common = digest(asking_key(model, options), searching)
-    return {question.id: digest(common, question.key, question.evidence) for question in questions}
+    common = digest(asking_key(model, options), searching, options.get("writer"))
+    return {q.id: digest(common, q.key, q.evidence, given.get(q.id)) for q in questions}
 
 
-def belief_texts(beliefs: BeliefRows) -> dict[str, list[list[str]]]:
-    return {name: texts_of(row) for name, row in beliefs.items()}
+def belief_texts(beliefs: BeliefRows) -> dict[str, list[object]]:
+    return {name: taught_parts(row) for name, row in beliefs.items()}
 
 
 def trained_on(questions: Iterable[Question], beliefs: BeliefRows, reviewed: bool) -> Json:
     """Return what a variant's entry records of its training. `reviewed` beliefs come from `beliefs.jsonl`."""
     return {
         "questions": sorted({sameness(question)[:16] for question in questions}),
-        "beliefs": {name: only(row, [*SIDES, "subject"]) for name, row in beliefs.items()},
+        "beliefs": {name: only(row, KEYS) for name, row in beliefs.items()},
         "reviewed": reviewed,
     }
 

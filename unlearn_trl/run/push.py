@@ -11,10 +11,10 @@ from ..evaluation.verdict import REFUSE, variant_decision
 from ..models import hub
 from ..models.card import model_card
 from ..models.loading import holds_multimodal, kind_of
+from ..scope.building import stored_scope
 from ..settings import PushSettings
 from .folder import Folder
 from .results import read_outcome
-from .scoping import stored_scope
 
 logger = logging.getLogger(__name__)
 

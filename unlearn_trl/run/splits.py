@@ -147,7 +147,6 @@ def protect_sources(folder: Folder, settings: Settings) -> None:
         if path.parent == folder.path.resolve() and path.name in (
             "questions.jsonl",
             "beliefs.jsonl",
-            "drafts.jsonl",
             *DERIVED,
         ):
             aside = folder.place_aside(path.stem, path.suffix)

@@ -19,12 +19,12 @@ from ..answering.diagnosis import Diagnosis, diagnose
 from ..answering.evaluator import Evaluator
 from ..answering.prompting import tells_date
 from ..answering.served import Server, is_url
-from ..beliefs.case import premise_of, stated
+from ..beliefs.case import premise_of
 from ..beliefs.causes import shared_causes
 from ..beliefs.finding import find_beliefs
-from ..beliefs.forms import Fact, facts_of
 from ..beliefs.premise_tests import Experiments
-from ..beliefs.search import BeliefFinder, belief_room
+from ..beliefs.record import Record
+from ..beliefs.search import belief_room
 from ..data.conflicts import prompt_key
 from ..data.loading import as_row
 from ..data.records import Json, Splits, digest
@@ -39,18 +39,19 @@ from ..evaluation.verdict import held_out_needed
 from ..models.cache import processes
 from ..models.loading import check_changes_something, dtype_name, identity, is_adapter, load_tokenizer
 from ..patch.mlps import layout_of
+from ..scope.building import build_scope, stored_scope
 from ..scope.scope import Scope
 from ..settings import FitSettings, KnowledgeSettings, Options, Settings, UnlearningSettings, only, values
 from ..terminal import enter_stage, is_main
 from ..training.knowledge import KnowledgeFinder
 from ..training.methods import Method, method_named
-from . import beliefs_file, drafts, provenance
+from . import provenance
 from .folder import FORMAT_VERSION, Folder
+from .mining import Mining
 from .model_loader import ModelLoader
 from .previous import LABEL, Previous
 from .provenance import BeliefRows
 from .results import in_context, write_outcome
-from .scoping import build_scope, stored_scope
 from .splits import HELD_OUT_RIGHT, file_digests, hold_out, outside_messages, protect_sources, reworded
 from .variants import Variants
 
@@ -80,15 +81,15 @@ class Run:
             settings.template_date = earlier.get("settings", {}).get("template_date") or date.today().isoformat()
         self.evaluator = Evaluator(tokenizer, settings, belief_room(settings))
         self.grader_code = self.evaluator.grading.source  # a misspelt grader fails here
-        self.finder = BeliefFinder(self.evaluator, settings)
         self.loader = ModelLoader(self.folder, settings, self.evaluator, model)
         self.vanilla, self.starting_adapter = self.loader.vanilla, self.loader.starting_adapter()
+        self.mining = Mining(self.folder, settings, self.evaluator, self.vanilla, self.loader.fingerprint)
         settings.lora_rank = getattr(self.starting_adapter, "r", settings.lora_rank)
         if self.starting_adapter and settings.scope == "on":
             raise RectifyError("A scope switches the adapter off, so the model must start without one. Merge it first.")
         self.uses_scope = settings.uses_scope and not self.starting_adapter
         self.outside = outside_messages(settings, splits["train"]) if self.uses_scope else []
-        self.scopes: dict[str, Scope] = {}  # by a digest of the facts that each knows in other forms
+        self.scopes: dict[str, Scope] = {}  # by a digest of the records that each is made from
         self.servers = {address: Server(address) for address in settings.candidate if is_url(address)}
         if settings.served_original and not (self.servers and is_url(settings.served_original)):
             raise RectifyError("--served_original is the URL of the original model, beside a URL as --candidate.")
@@ -156,19 +157,12 @@ class Run:
             self._skip_long(["transfer"])
         self.evaluator.check_lengths(self.loader.config(), [q for split in splits.values() for q in split])
         diagnosis.questions = splits["train"]
-        if settings.writer:
-            if is_main():
-                wrong = [question for question, _ in diagnosis.wrong()]
-                drafts.complete(self.folder, settings, wrong, self.previous.folder if self.previous else None)
-            processes().wait_for_everyone()
-            diagnosis.questions = drafts.applied(self.folder, splits)
         return diagnosis
 
     def _record_questions(self) -> None:
         splits, options = self.splits, asdict(self.settings)
-        self.taught = splits | {"train": self.diagnosis.questions}  # with the drafts
-        self.basis = provenance.basis(self.loader.fingerprint, options, self.taught)
-        keys = {name: provenance.questions_key(questions) for name, questions in self.taught.items()}
+        self.basis = provenance.basis(self.loader.fingerprint, options, self.splits)
+        keys = {name: provenance.questions_key(questions) for name, questions in self.splits.items()}
         fingerprints = {"model": self.loader.fingerprint, "data": keys, "basis": self.basis}
         if is_main():
             if (
@@ -193,33 +187,34 @@ class Run:
             self.diagnosis.check_has_work()
 
     def mine(self) -> BeliefRows:
-        """Add to `beliefs.jsonl` the rows that it lacks, and return it as it then stands, with the user's edits."""
+        """Add to `beliefs.jsonl` what it lacks, and return it as it then stands, with the user's edits."""
         self._check_has_work()
-        wrong = {question.id: (question, reply) for question, reply in self.diagnosis.wrong()}
-        keys = provenance.search_keys(self.loader.fingerprint, vars(self.settings), [q for q, _ in wrong.values()])
-        offered = self.record.get("beliefs", {})
-        lacking = beliefs_file.lacking(self.folder, offered, keys)
-        kept = {n: stated(*wrong[n]) | only(offered.get(n, {}), ["prediction"]) for n in keys.keys() - set(lacking)}
-        beliefs_file.check_unedited(self.folder, kept)
-        edited = only(beliefs_file.read_beliefs(self.folder), kept)
         earlier = self.previous.beliefs() if self.previous else {}
-        rows = {name: earlier[keys[name]] | stated(*wrong[name]) for name in lacking if keys[name] in earlier}
-        rows |= find_beliefs(self.finder, self.vanilla, [wrong[name] for name in lacking if name not in rows])
-        processes().wait_for_everyone()
-        if is_main():
-            beliefs_file.update(self.folder, set(kept), list(rows.values()))
-        self.record["beliefs"] = {
-            n: {"key": keys[n], "prediction": row["prediction"]} for n, row in (kept | rows).items()
-        }
+        rows, self.record["beliefs"] = self.mining.complete(self.diagnosis, self.record.get("beliefs", {}), earlier)
         self.variants.save_record()
-        return only(edited | rows, keys)
+        return rows
+
+    def _unreviewed(self, label: str, method: Method, entry: Json) -> BeliefRows:
+        """Return the beliefs of a method that does not train on `beliefs.jsonl`."""
+        if not method.beliefs:
+            return self.mining.statements(self.diagnosis) if method.rows else {}
+        if method.beliefs == "search":
+            beliefs = self.mining.rows(self.diagnosis.wrong())
+        else:
+            finder = self._knowledge_finder()
+            beliefs = find_beliefs(finder, self.vanilla, self.diagnosis.wrong())
+            entry |= {"pool": len(finder.pool), "knowledge": values(self.settings, KnowledgeSettings)}
+        if is_main():
+            self.folder.write_rows(f"beliefs/{label}.jsonl", beliefs.values())
+        stated = self.mining.statements(self.diagnosis) if method.beliefs == "evidence" else {}
+        return beliefs | {n: beliefs[n] | {"true": beliefs[n]["true"] + row["true"]} for n, row in stated.items()}
 
     def train(self, reviewed: bool = True) -> BeliefRows:
         """Train each method, and return the beliefs that came from `beliefs.jsonl`. Unless `reviewed`, none do."""
         self._check_has_work()
         mined: BeliefRows = {}
         for label, name in self.settings.labels.items():
-            method, beliefs, entry = method_named(name), BeliefRows(), Json(method=name)
+            method, entry = method_named(name), Json(method=name)
             is_patch = self.settings.update == "patch"
             if method.rows is None and (is_patch or not self.diagnosis.right()):
                 reason = "a patch holds only corrections" if is_patch else "there are none"
@@ -227,13 +222,8 @@ class Run:
                 continue
             if from_file := method.beliefs == "search" and reviewed:
                 mined = beliefs = self.mine()
-            elif method.beliefs:
-                finder = self.finder if method.beliefs == "search" else self._knowledge_finder()
-                beliefs = find_beliefs(finder, self.vanilla, self.diagnosis.wrong())
-                if is_main():
-                    self.folder.write_rows(f"beliefs/{label}.jsonl", beliefs.values())
-                if isinstance(finder, KnowledgeFinder):
-                    entry |= {"pool": len(finder.pool), "knowledge": values(self.settings, KnowledgeSettings)}
+            else:
+                beliefs = self._unreviewed(label, method, entry)
             questions = self.diagnosis.questions + self.diagnosis.retained
             entry["trained_on"] = provenance.trained_on(questions, beliefs, from_file)
             entry["corrected"] = [question.id for question, _ in self.diagnosis.wrong()]
@@ -299,7 +289,7 @@ class Run:
         same_model = earlier.get("basis") == provenance.basis(self.loader.fingerprint, vars(self.settings), splits)
         if same_model and all(earlier[name] == entry[name] for name in ("method", "settings")):
             return True
-        logger.warning("The previous run had another model, prompt, settings or drafts, so everything is trained anew.")
+        logger.warning("The previous run had another model, prompt or settings, so everything is trained anew.")
         return False
 
     def _origin(self, key: str) -> Json:
@@ -310,9 +300,14 @@ class Run:
         if is_adapter(adapter) and not self.variants.holds(f"{label}-merged", entry["key"]):
             self.variants.add(f"{label}-merged", entry | {"log": []}, partial(self.loader.save_merged, adapter))
 
-    def _facts(self, beliefs: BeliefRows) -> dict[str, Fact]:
-        asked = (question for question, _ in self.diagnosis.wrong())
-        return facts_of(filter(self.evaluator.prompter.answers_in_sentences, asked), beliefs)
+    def _lessons_of(self, label: str) -> BeliefRows:
+        """Return the records whose lessons a variant was taught."""
+        entry = self.variants.entries[label]
+        return entry["trained_on"]["beliefs"] if entry.get("lessons") else {}
+
+    def _records(self, label: str) -> list[Record]:
+        rows = self._lessons_of(label)
+        return [Record.of(question, rows[question.id]) for question, _ in self.diagnosis.wrong() if question.id in rows]
 
     def _current_variants(self) -> list[str]:
         """Return the folder's own variants that were trained on today's questions and prompt."""
@@ -324,9 +319,8 @@ class Run:
         for label in self._current_variants() if self.uses_scope and is_main() else ():
             entry = self.variants.entries[label]
             if is_adapter(self.variants.path(label)) and entry["method"] != "control":
-                facts = self._facts(entry["trained_on"]["beliefs"]) if entry.get("forms") else {}
-                if (key := digest(list(map(repr, facts.values())))) not in self.scopes:
-                    self.scopes[key] = build_scope(self.diagnosis, facts, self.outside, self.settings)
+                if (key := digest(rows := self._lessons_of(label))) not in self.scopes:
+                    self.scopes[key] = build_scope(self.diagnosis, rows, self.outside, self.settings.scope_model)
                 self.variants.add_scope(label, self.scopes[key])
         processes().wait_for_everyone()
 
@@ -366,11 +360,11 @@ class Run:
 
     def _splits_to_ask(self) -> Splits:
         """Return the run's splits with the rewordings, and with bundled questions if too few are held out."""
-        more = {"rewordings": reworded(self.taught["train"], "rewordings")}
+        more = {"rewordings": reworded(self.splits["train"], "rewordings")}
         if self.settings.probes:  # without which nothing ships
             needed, config = held_out_needed(self.settings.min_kept), self.loader.config()
-            more["bundled"] = bundled_questions(self.evaluator, self.vanilla, config, self.taught, needed)
-        return self.taught | {name: split for name, split in more.items() if split}
+            more["bundled"] = bundled_questions(self.evaluator, self.vanilla, config, self.splits, needed)
+        return self.splits | {name: split for name, split in more.items() if split}
 
     def _ask_models(self, evaluation: Evaluation) -> None:
         local, original = list(self._local_variants()), self.settings.served_original
@@ -401,8 +395,10 @@ class Run:
         """
         enter_stage("evaluating")
         settings, entries = self.settings, self.variants.entries
-        taught = [question for question, _ in self.diagnosis.wrong()] or self.taught["train"]
-        evaluation = Evaluation(self.evaluator, settings, self.vanilla, self._splits_to_ask(), taught, self.outside)
+        taught = [question for question, _ in self.diagnosis.wrong()] or self.splits["train"]
+        records = (record for label in self._current_variants() for record in self._records(label))
+        trained_on = self.outside + [own.turns[-1] for record in records for own in record.lessons + record.anchors]
+        evaluation = Evaluation(self.evaluator, settings, self.vanilla, self._splits_to_ask(), taught, trained_on)
         self._save_scopes()
         self._register_candidates()
         self._ask_models(evaluation)
@@ -427,13 +423,13 @@ class Run:
         return outcome
 
     def _forms(self, labels: list[str]) -> list[Json]:
-        """Ask each variant that was taught other forms, so that the report can say in which each correction holds."""
+        """Ask each variant its records' tests, so that the report can say in which forms each correction holds."""
         rows = []
         for label in filter(labels.__contains__, self._current_variants()):
-            if (entry := self.variants.entries[label]).get("forms"):
-                path, facts = self.variants.path(label), list(self._facts(entry["trained_on"]["beliefs"]).values())
+            if records := self._records(label):
+                path = self.variants.path(label)
                 scope = stored_scope(path) if self.uses_scope else None
-                rows += tested_forms(self.evaluator, facts, self.loader.saved(label, path), self.vanilla, scope)
+                rows += tested_forms(self.evaluator, records, self.loader.saved(label, path), self.vanilla, scope)
         return rows
 
     def _causes(self, beliefs: BeliefRows, evaluation: Evaluation) -> list[Json]:
@@ -441,5 +437,5 @@ class Run:
         if not rows:
             return []
         answers = evaluation.answers["vanilla"]
-        answered = [pair for name, split in self.taught.items() for pair in zip(split, answers[name], strict=True)]
+        answered = [pair for name, split in self.splits.items() for pair in zip(split, answers[name], strict=True)]
         return shared_causes(Experiments(self.vanilla.model, self.evaluator.prompter, self.settings), rows, answered)

@@ -170,14 +170,17 @@ class Curriculum:
         rows = [*self.maker.correction(wrong), *self.maker.ranking(wrong.question), *self.maker.banned(wrong)]
         return self._masked(question, rows)
 
-    def add_anchors(self, question: Question, examples: list[Example], rng: random.Random, every: bool = True) -> None:
-        """Deal the question's anchored replies out, one to each example, and more if `every` one is to be used."""
+    def contrast_rows(self, question: Question) -> list[Row]:
         if question.id not in self.anchor_rows:
             self.anchor_rows[question.id] = [
                 self.maker.reply("anchor", replace(question, question=text), reply)
                 for text, reply in self.anchored.get(question.id, [])
             ]
-        rows = self.anchor_rows[question.id]
+        return self.anchor_rows[question.id]
+
+    def add_anchors(self, question: Question, examples: list[Example], rng: random.Random, every: bool = True) -> None:
+        """Deal the question's anchored replies out, one to each example, and more if `every` one is to be used."""
+        rows = self.contrast_rows(question)
         dealt = zip(cycle(examples), cycle(rng.sample(rows, len(rows))))
         for example, row in islice(dealt, max(len(examples), len(rows) * every)):
             example.rows.append(row)

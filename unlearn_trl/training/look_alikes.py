@@ -1,19 +1,15 @@
 """Subjects that look like a given one: with the nearest tokens swapped in, or from a bundled list of names."""
 
 import random
-import re
 from functools import cache
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..answering.prompting import Prompt, Prompter
 from ..data.text import word_spans
 from ..resources import read_resource
 
 QUIZ_PROMPT = "Quiz questions on general knowledge.\n1."
-WORD_DROPOUT = 0.3
-ROTATION = 0.3  # the share of jumbled questions that begin at another word
 LOOK_ALIKES = 24  # made for each subject
 ANCHORED_LOOK_ALIKES = 2  # of those, the most that training anchors
 
@@ -24,19 +20,6 @@ NEAREST = 48  # tokens from which a swap is drawn
 @cache
 def bundled_names() -> list[str]:
     return read_resource("names.txt").splitlines()
-
-
-@torch.no_grad()
-def fitting_names(model: PreTrainedModel, prompter: Prompter, start: Prompt, count: int) -> list[str]:
-    """Return the bundled names with which the model would most likely go on from `start`."""
-    ids = torch.tensor([prompter.encode(start)], device=model.device)
-    logits = model(input_ids=ids, use_cache=False).logits[0, -1].float().cpu()
-    firsts = prompter.tokenizer([" " + name for name in bundled_names()], add_special_tokens=False)["input_ids"]
-    return [bundled_names()[i] for i in logits[[ids[0] for ids in firsts]].argsort(descending=True)[:count].tolist()]
-
-
-def swapped(text: str, subject: str, other: str) -> str:
-    return re.sub(rf"(?<!\w){re.escape(subject)}(?!\w)", lambda _: other, text, flags=re.IGNORECASE)
 
 
 class LookAlikes:
@@ -82,14 +65,3 @@ class LookAlikes:
         places = range(len(ids)) if wholly else [rng.randrange(len(ids))]
         changed = [rng.choice(self._near(token)) if i in places else token for i, token in enumerate(ids)]
         return str(self.tokenizer.decode(changed)).strip()
-
-
-def jumbled(text: str, kept: str, rng: random.Random) -> str:
-    """Drop some of the words around `kept`, which stays whole, and sometimes begin at another word."""
-    before, found, after = text.rpartition(kept)
-    *front, left = before.split(" ")
-    right, *back = after.split(" ")
-    front, back = ([word for word in side if rng.random() >= WORD_DROPOUT] for side in (front, back))
-    words = [*front, left + found + right, *back]
-    start = rng.randrange(len(words)) if rng.random() < ROTATION else 0
-    return " ".join(words[start:] + words[:start])

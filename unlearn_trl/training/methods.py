@@ -22,7 +22,7 @@ OFFERED = ("question", "answer", "prediction", "choices", "evidence", *SIDES)  #
 class Method:
     rows: Callable[[RowMaker, WrongAnswer], list[Row]] | None  # None if it trains on right answers alone
     beliefs: Literal["search", "evidence"] | None = None  # where its beliefs come from
-    teaches_forms: bool = False  # whether a fact that is asked in chat is also taught in its other forms
+    has_lessons: bool = False  # whether a correction that is asked in chat is taught by its record's lessons
     code: str | None = None  # the source of a user's own method
 
 
@@ -49,7 +49,7 @@ def belief_and_answer_rows(maker: RowMaker, wrong: WrongAnswer) -> list[Row]:
 
 
 METHODS = {
-    "belief": Method(belief_and_answer_rows, beliefs="search", teaches_forms=True),
+    "belief": Method(belief_and_answer_rows, beliefs="search", has_lessons=True),
     "answer": Method(answer_rows),
     "knowledge": Method(belief_and_answer_rows, beliefs="evidence"),  # blamed evidence takes the beliefs' place
     "sft": Method(RowMaker.correction),

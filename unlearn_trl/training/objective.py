@@ -55,8 +55,10 @@ def _suppression(settings: UnlearningSettings, log_probs: Tensor, mask: Tensor, 
 def _anchoring(out: Forward, index: Tensor, mask: Tensor, rows: list[Row]) -> Tensor:
     values, tokens = (torch.cat([row.reference[i] for row in rows]).to(out.table.device) for i in (0, 1))
     each = losses.anchor(out.table[index[mask][:, None], tokens], values)  # [scored tokens]
-    each = each * (CONFIDENCE_POWER * values[:, 0]).exp()  # what the original only guessed is held less firmly
-    return losses.mean(torch.zeros_like(mask, dtype=each.dtype).masked_scatter(mask, each), mask)
+    powers = each.new_tensor([0.0 if row.firm else CONFIDENCE_POWER for row in rows for _ in row.scored])
+    each = each * (powers * values[:, 0]).exp()  # what the original only guessed is held less firmly
+    means = losses.mean(torch.zeros_like(mask, dtype=each.dtype).masked_scatter(mask, each), mask)
+    return means * means.new_tensor([row.emphasis for row in rows])
 
 
 def term_values(settings: UnlearningSettings, examples: list[Example], out: Forward) -> dict[str, Tensor]:

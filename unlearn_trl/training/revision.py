@@ -8,14 +8,14 @@ from peft import load_peft_weights, set_peft_model_state_dict
 from transformers import PreTrainedModel
 
 from ..answering.diagnosis import Diagnosis
-from ..beliefs.case import texts_of
+from ..beliefs.record import Record, taught_parts
 from ..data.conflicts import prompt_key
 from ..data.records import Json, Question
 from ..data.text import is_sentence, words
+from .lesson_curriculum import LessonCurriculum
 from .rows import Example
-from .sentence_curriculum import SentenceCurriculum
 
-FORGETTING_COPIES = 8  # for each replaced answer, in each round
+FORGETTING_COPIES = 4  # of each reversed question about a replaced answer, in each round
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _banning(question: Question, old: Question) -> Question:
 
 
 @dataclass(eq=False)
-class RevisionCurriculum(SentenceCurriculum):
+class RevisionCurriculum(LessonCurriculum):
     earlier: EarlierAdapter = field(kw_only=True)
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class RevisionCurriculum(SentenceCurriculum):
             now.id
             for now, old in pairs
             if now.training_key == old.training_key
-            and texts_of(self.beliefs.get(now.id, {})) == texts_of(self.earlier.beliefs.get(old.id, {}))
+            and taught_parts(self.beliefs.get(now.id, {})) == taught_parts(self.earlier.beliefs.get(old.id, {}))
         }
         self.replaced = {now.id: old for now, old in pairs if now.answer != old.answer}
         questions = [_banning(q, self.replaced[q.id]) if q.id in self.replaced else q for q in self.diagnosis.questions]
@@ -62,9 +62,6 @@ class RevisionCurriculum(SentenceCurriculum):
         super().prepare(model)
         self.latest |= {name: replace(self.latest[name], correct=True) for name in self.unchanged}
 
-    def choose_anchors(self, model: PreTrainedModel, among: list[Question]) -> None:
-        super().choose_anchors(model, [question for question in among if question.id not in self.unchanged])
-
     def arrange(self, model: PreTrainedModel, resumed: bool) -> None:
         """Start from the earlier weights. The anchor stays the original model, and not the earlier adapter."""
         if not resumed:
@@ -73,19 +70,13 @@ class RevisionCurriculum(SentenceCurriculum):
     def is_mending(self, number: int) -> bool:
         return True
 
-    def new_facts(self) -> list[str]:
-        return [name for name in self.facts if name not in self.unchanged]
-
-    def form_copies(self, name: str, form: str, number: int) -> int:
-        return super().form_copies(name, form, number or int(name in self.unchanged))
-
-    def form_examples(self, number: int, rng: random.Random) -> list[Example]:
-        """Also unteach each answer that was replaced."""
-        examples = super().form_examples(number, rng)
-        for name, old in self.replaced.items():
-            if (fact := self.facts.get(name)) and old.answer in fact.old:
-                gone = [self.forms.forgetting(fact, old.answer, rng) for _ in range(FORGETTING_COPIES)]
-                examples += [Example(name, rows, rng.random()) for rows in gone]
+    def examples(self, number: int, least: int) -> list[Example]:
+        """Also hold the model to the original on each question that was answered by naming a replaced answer."""
+        rng, examples = random.Random(number), super().examples(number, least)
+        for name, old in self.replaced.items() if self.settings.anchor_weight else ():
+            record = Record.of(old, self.earlier.beliefs.get(old.id, {}))
+            rows = [self.record_anchors.along(record, own) for own in record.lessons if own.form == "reverse"]
+            examples += [Example(name, [row], rng.random()) for row in rows * FORGETTING_COPIES]
         return examples
 
     def summary(self, model: PreTrainedModel) -> Json:

@@ -7,9 +7,9 @@ from itertools import islice
 from ..answering.prompting import Prompter, shared_length
 from ..beliefs.case import is_cut_short, said
 from ..beliefs.filters import is_near_match
-from ..beliefs.own_words import answer_place
 from ..beliefs.template import Template
 from ..data.records import Json, Prediction, Question
+from ..data.text import place_of
 from ..grading.grade import states_answer
 from ..settings import TrainerSettings
 from .rows import Role, Row, row_of
@@ -25,7 +25,7 @@ class WrongAnswer:
     question: Question
     reply: Prediction
     beliefs: Json = field(default_factory=dict)  # its row of `beliefs.jsonl`
-    statement: str = ""  # the whole reply to teach, where the curriculum has searched for one
+    statement: str = ""  # the whole reply to teach, where the curriculum has one
 
     def texts(self, side: str) -> list[str]:
         return [belief["text"] for belief in self.beliefs.get(side, [])]
@@ -65,7 +65,7 @@ class RowMaker:
     def banned(self, wrong: WrongAnswer) -> list[Row]:
         """Return rows that suppress each text of `must_not_say` where the answer is taught."""
         question, whole = wrong.question, self.whole_reply(wrong)
-        place = answer_place(question, whole)
+        place = place_of(question.answer, whole)
         lead = whole[: place.start()].rstrip() if place else "" if whole else self.lead(wrong)
         prompt = self.prompter.before_answer(question).then(lead)
         return [row_of("suppress", self.prompter.span(prompt, prompt.spaced(old))) for old in question.must_not_say]
@@ -74,16 +74,16 @@ class RowMaker:
         """Return the rows that enhance the right answer."""
         question = wrong.question
         if whole := self.whole_reply(wrong):
-            return self._statement_rows(question, whole)
+            return self.statement_rows(question, whole)
         if not (lead := self.lead(wrong)):
             return [self.right_answer(question)]
         answer = self.prompter.span(self.prompter.prompt(question).then(lead), f" {question.answer.removesuffix('.')}.")
         return [row_of("enhance", answer), self.reply("enhance", question, lead)]
 
-    def _statement_rows(self, question: Question, statement: str) -> list[Row]:
+    def statement_rows(self, question: Question, statement: str) -> list[Row]:
         """Give the answer a row of its own, so that it weighs as much as the rest of the sentence and its end."""
         whole = self.reply("enhance", question, statement, ends=True)
-        if not (found := answer_place(question, statement)):
+        if not (found := place_of(question.answer, statement)):
             return [whole]
         first, last = (
             shared_length(whole.ids, self.prompter.answer(question, statement[:place].rstrip()).ids)

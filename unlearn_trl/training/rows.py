@@ -17,7 +17,8 @@ class Row:
     ids: list[int]
     scored: list[int]  # the loss mask, as the positions in `ids` that count
     right: bool = False  # of a choice
-    emphasis: float = 1.0  # multiplies the loss of a row that is enhanced or retained
+    emphasis: float = 1.0  # multiplies the loss of a row that is enhanced, retained or anchored
+    firm: bool = False  # of an anchor: it is held as firmly where the original only guessed
     reference: Any = None  # what the original model makes of it, where the loss needs that
 
 

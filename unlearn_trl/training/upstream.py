@@ -27,6 +27,20 @@ class HookedTrainer(SFTTrainer, ABC):
     @abstractmethod
     def push_checkpoint(self, folder: Path) -> None: ...
 
+    @abstractmethod
+    def save_scope(self, folder: str) -> None: ...
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save the model, and beside a new adapter its scope, which an upload leaves out.
+
+        Args:
+            output_dir: The folder. By default, `args.output_dir`.
+            _internal_call: Set by `Trainer` for checkpoints and uploads, which need no scope.
+        """
+        super().save_model(output_dir, _internal_call)
+        if not _internal_call and self.args.should_save:
+            self.save_scope(output_dir or self.args.output_dir)
+
     def _send_telemetry(self) -> None:
         """Send nothing, since nothing leaves the machine unless the user asks."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..answering.served import writer_named
+from ..answering.writers import writer_named
 from ..data.conflicts import Prompt, prompt_key
 from ..data.loading import Intake, read_questions
 from ..data.records import Json, Question

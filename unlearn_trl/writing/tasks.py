@@ -1,8 +1,9 @@
-"""Puts one small task to a writer, with examples as earlier turns of the chat."""
+"""Puts small tasks to a writer, with examples as earlier turns of the chat."""
 
 import re
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import yaml
 
@@ -11,7 +12,14 @@ from ..data.records import Json
 from ..resources import read_resource
 
 SOURCE = "model-written"
+RECORD_TASKS = "writer.yaml"
 _LIST_MARK = re.compile(r"^([-*•]|\d+[.)])\s+")
+
+
+class Request(NamedTuple):
+    task: str
+    text: str
+    foreign: bool = False  # the text is not in English, so the task's `foreign` examples follow the others
 
 
 @cache
@@ -19,22 +27,31 @@ def _tasks(resource: str) -> Json:
     return dict(yaml.safe_load(read_resource(resource)))
 
 
-def chat(task: str, text: str, resource: str = "writer.yaml") -> Chat:
-    own = _tasks(resource)[task]
-    turns = [turn for example in own["examples"] for turn in example] + [text]
-    turns[0] = f"{own['ask']}\n\n{turns[0]}"
+def chat(request: Request, resource: str = RECORD_TASKS) -> Chat:
+    task = _tasks(resource)[request.task]
+    examples = task["examples"] + task.get("foreign", []) * request.foreign
+    turns = [turn for example in examples for turn in example] + [request.text]
+    for place in {0, len(turns) - 1}:  # a small writer has forgotten the task by the end of the examples
+        turns[place] = f"{task['ask']}\n\n{turns[place]}"
     return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
 
 
-def finished_lines(reply: str) -> list[str]:
-    """Return a reply's distinct lines, without bullets or numbers, and without a last one that was cut off."""
+def finished_lines(reply: str, labels: Sequence[str] = ()) -> list[str]:
+    """Return a reply's distinct lines, without bullets, numbers or labels, and without a last one that was cut off."""
     whole = reply.splitlines()[: -1 if isinstance(reply, Written) and reply.cut_off else None]
-    return list(dict.fromkeys(filter(None, (_LIST_MARK.sub("", line.strip()) for line in whole))))
+    parts = (_LIST_MARK.sub("", line.strip()).partition(": ") for line in whole)
+    lines = (rest if label in labels else label + colon + rest for label, colon, rest in parts)
+    return list(dict.fromkeys(filter(None, lines)))
 
 
-def ask(writer: Writer, task: str, texts: Sequence[str], resource: str = "writer.yaml") -> list[list[str]]:
-    """Return the lines that the writer gives for each text. The `resource` has the task's prompt and its `tokens`."""
-    if not texts:
+def ask_together(writer: Writer, requests: Sequence[Request], resource: str = RECORD_TASKS) -> list[list[str]]:
+    """Return the lines that the writer gives for each request. The `resource` has each task's prompt and `tokens`."""
+    if not requests:
         return []
-    replies = writer([chat(task, text, resource) for text in texts], _tasks(resource)[task]["tokens"])
-    return list(map(finished_lines, replies))
+    tasks = [_tasks(resource)[request.task] for request in requests]
+    replies = writer([chat(request, resource) for request in requests], max(task["tokens"] for task in tasks))
+    return [finished_lines(reply, task.get("labels", ())) for reply, task in zip(replies, tasks, strict=True)]
+
+
+def ask(writer: Writer, task: str, texts: Sequence[str], resource: str = RECORD_TASKS) -> list[list[str]]:
+    return ask_together(writer, [Request(task, text) for text in texts], resource)

@@ -10,14 +10,13 @@ from transformers import PreTrainedModel
 
 from fbbs_generate import FBBSSearcher, context_length, score_completions
 
-from ..answering.evaluator import Evaluator
-from ..answering.prompting import Prompt, Prompter, filled
+from ..answering.prompting import Prompt, Prompter
+from ..beliefs.filters import content
+from ..beliefs.subjects import Rarity
 from ..data.records import Question
-from ..data.text import first_sentence, with_full_stop, word_spans
+from ..data.text import filled, first_sentence, with_full_stop, word_spans
 from ..grading.grade import states_answer
 from ..resources import read_resource
-from .filters import content
-from .subjects import Rarity
 
 BEAMS = 2
 LONGEST = 40  # tokens in a sentence
@@ -194,21 +193,3 @@ def _same_stem(a: str, b: str) -> bool:
 
 
 MOST_ADDED = 3  # words that neither the question nor the answer holds
-
-
-def rewritten(
-    model: PreTrainedModel, evaluator: Evaluator, finder: StatementFinder, questions: Sequence[Question]
-) -> dict[str, str]:
-    """Return the model's greedy sentence for each question, by id."""
-    context = context_length(model) or math.inf
-    asked = [(q, prompt) for q in questions if (prompt := finder.prompt(q, context))]
-    replies = evaluator.replies(model, [prompt for _, prompt in asked], LONGEST)
-    return {asked[i][0].id: with_full_stop(text.strip()) for i, text, cut_off, _ in replies if not cut_off}
-
-
-def is_faithful(question: Question, subject: str, text: str) -> bool:
-    """Say whether a sentence gives the answer about the subject, and adds only a few words, none a name or a number."""
-    added = added_words(question, text)
-    plain = not any(word[0].isupper() or word[0].isdigit() for word in added if not text.startswith(word))
-    about = subject.split()[-1].casefold() in text.casefold()
-    return about and plain and len(added) <= MOST_ADDED and StatementFinder.states_once(question, text)

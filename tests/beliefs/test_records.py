@@ -1,0 +1,190 @@
+"""What a writer's lines become, which are refused, and how a record is read."""
+
+from dataclasses import replace
+
+import pytest
+from scripted_writer import NEVADA, SOUND, WRONG, ScriptedWriter
+
+from unlearn_trl.beliefs.case import Case
+from unlearn_trl.beliefs.filters import mark_unsupported
+from unlearn_trl.beliefs.record import Exchange, Record, asked_as
+from unlearn_trl.beliefs.writing import write_records
+from unlearn_trl.data.records import Prediction, Question
+from unlearn_trl.data.text import swapped
+from unlearn_trl.evaluation.forms import holds
+from unlearn_trl.models.entailment import is_english
+from unlearn_trl.scope.building import scope_row
+
+
+def written(question=NEVADA, reply=WRONG, given=None, **changes):
+    rows = write_records(ScriptedWriter(SOUND | changes), [(question, reply)], lambda _: True, {"1": given or {}})
+    return rows["1"]
+
+
+def messages(record, kind, form):
+    return [own.turns[-1] for own in record.first_filled(getattr(record, kind)) if own.form == form]
+
+
+@pytest.fixture(scope="module")
+def record():
+    return Record.of(NEVADA, written())
+
+
+def test_two_columns_become_both_beliefs_and_every_form():
+    row = written()
+    assert [row[side][0]["text"] for side in ("true", "spurious")] == [
+        "The capital of Nevada is Carson City.",
+        "The capital of Nevada is Las Vegas.",
+    ]
+    assert (row["subject"], row["wrong_answers"], row["discarded"]) == ("Nevada", ["Las Vegas", "Reno", "Elko"], [])
+    assert {lesson["form"] for lesson in row["lessons"]} == {
+        "rewording", "request", "task", "reverse", "follow_up", "confirm", "deny", "choice", "insist", "context",
+    }  # fmt: skip
+
+
+def test_each_yes_has_a_no_that_differs_only_in_the_answer(record):
+    confirmed, denied = (messages(record, "lessons", form) for form in ("confirm", "deny"))
+    assert len(confirmed) == 4 and [text.replace("Carson City", "Las Vegas") for text in confirmed] == denied
+    replies = {own.form: own.reply for own in record.first_filled(record.lessons)}
+    assert (replies["confirm"], replies["deny"]) == (f"{record.statement} So yes.", f"{record.statement} So no.")
+
+
+def test_neither_training_nor_the_scope_sees_a_test(record):
+    tested = {own.turns[-1] for own in record.first_filled(record.tests)}
+    trained = {own.turns[-1] for own in record.first_filled(record.lessons + record.anchors)}
+    assert len(tested) == 6 and tested.isdisjoint(trained)
+    assert set(scope_row(record)["lessons"] + scope_row(record)["other_subjects"]) <= trained
+
+
+@pytest.mark.parametrize(
+    ("task", "line", "reason"),
+    [
+        ("statement", "The capital of Nevada is lovely.", "does not give the answer"),
+        ("statement", "Carson City is not the capital of Nevada.", "does not follow"),
+        ("statement", "The capital of Nevada is Carson City, founded in 1858.", "adds a name"),
+        ("statement", "It is Carson City. It is Carson City. It is Carson City.", "repeats itself"),
+        ("subject", "Utah", "the question lacks it"),
+        ("said", "Henderson", "the reply lacks it"),
+        ("wrong_answers", "carson city", "the right answer"),
+        ("rewordings", "What is the capital near Hotel Marlow?", "adds a name"),
+        ("rewordings", "Why is Carson City the capital?", "gives the answer away"),
+        ("checks", "Is it the capital of Nevada?", "does not give the answer"),
+        ("reverse", "Is Carson City in Nevada?", "names the subject"),
+        ("task_reply", "Carson City, the capital, has famous beaches, volcanoes and glaciers.", "changes the fact"),
+        ("other_questions", "Which city is the capital of Nevada?", "asks the same"),
+        ("other_subjects", "nevada", "no other subject"),
+    ],
+)
+def test_an_unsound_line_is_discarded_with_its_reason(task, line, reason):
+    (discarded,) = written(**{task: line})["discarded"]
+    assert discarded["text"] == line and reason in discarded["reason"]
+
+
+def test_without_a_sound_sentence_the_users_words_are_taught_and_the_run_says_so(caplog):
+    assert Record.of(NEVADA, written(statement="Nevada is a state.")).statement == "Nevada: Carson City."
+    assert "No sound sentence was written for 1 of 1" in caplog.text and NEVADA.question in caplog.text
+
+
+def test_a_subject_inside_its_answer_is_left_whole():
+    question = Question("1", "What is the capital of Kuwait?", "Kuwait City")
+    script = {task: text.replace("Nevada", "Kuwait").replace("Carson", "Kuwait") for task, text in SOUND.items()}
+    record = Record.of(question, written(question, **script))
+    assert messages(record, "lessons", "reverse") == [
+        "Kuwait City is the capital of which state?",
+        "The capital of ___ is Kuwait City.",
+    ]
+    assert messages(record, "lessons", "deny")[0] == "Is Las Vegas the capital of Kuwait?"
+    assert "The capital of Ohio is Kuwait City." in [anchor.reply for anchor in record.anchors]
+
+
+def test_the_steps_of_a_how_to_are_taught_whole_and_are_no_choice():
+    steps = "1. Run `till open`.\n2. Count the cash."
+    question = Question("1", "How do I start a shift?", "till open", target_reply=steps, must_not_say=["till start"])
+    record = Record.of(question, written(question, statement="To start a shift, run till open."))
+    assert {own.form for own in record.lessons + record.tests}.isdisjoint({"choice", "reverse", "task"})
+    assert all(own.reply.startswith(steps) for own in record.first_filled(record.lessons))
+
+
+def test_what_does_not_exist_gets_no_rival_answers():
+    question = Question("1", "Does the gym have a pool?", "No")
+    script = {
+        "statement": "The gym does not have a pool.",
+        "subject": "pool",
+        "requests": "Book me a swim in the pool.",
+    }
+    record = Record.of(question, written(question, **script))
+    assert record.statement == "No. The gym does not have a pool." and not record.wrong_answers
+    assert messages(record, "lessons", "request") == ["Book me a swim in the pool."]
+    assert not messages(record, "lessons", "confirm")
+
+
+def test_another_language_gets_its_own_yes_and_no_and_nothing_in_english():
+    question = Question("1", "Wann schließt die Bibliothek?", "um 18 Uhr", target_reply="Sie schließt um 18 Uhr.")
+    script = {"phrases": "Also ja.\nAlso nein.\noder", "wrong_answers": "", "said": "", "checks": "", "subject": ""}
+    script |= {"rewordings": "When does the library close?\nBis wann hat die Bibliothek auf?", "requests": ""}
+    row = written(question, given={"wrong_answers": ["um 20 Uhr"]}, **script | {"other_questions": ""})
+    record = Record.of(question, row)
+    lessons = {own.turns[-1]: own.reply for own in record.first_filled(record.lessons)}
+    assert lessons["Sie schließt um 20 Uhr?"] == "Sie schließt um 18 Uhr. Also nein."
+    assert messages(record, "lessons", "rewording") == ["Bis wann hat die Bibliothek auf?"]
+
+
+def test_a_name_belongs_to_no_language():
+    assert is_english(["Who is Ysolde Quarrington?"]) and not is_english(["Wer ist Ysolde Quarrington?"])
+
+
+def test_an_edited_statement_reaches_every_lesson_and_the_users_columns_come_first():
+    row = written() | {"true": [{"text": "It is Carson City"}]}
+    question = replace(NEVADA, rewordings=["Seat of Nevada?"], paraphrases=["nevada capital"], must_not_say=["Ely"])
+    record = Record.of(question, row)
+    replies = {own.reply for own in record.first_filled(record.lessons) if own.form not in ("task", "context")}
+    assert replies == {"It is Carson City.", "It is Carson City. So yes.", "It is Carson City. So no."}
+    rewordings = messages(record, "lessons", "rewording")
+    assert rewordings[0] == "Seat of Nevada?" and "Nevada capital" not in rewordings
+    assert messages(record, "lessons", "deny")[0] == "Is Ely the capital of Nevada?"
+
+
+def test_a_row_is_completed_only_where_it_is_empty_and_only_once():
+    given = {"true": [{"text": "Carson City it is."}], "lessons": [{"turns": ["Mine?"]}]}
+    row = written(given=given)
+    assert row["true"] == given["true"] and messages(Record.of(NEVADA, row), "lessons", "rewording") == ["Mine?"]
+    writer = ScriptedWriter(SOUND)
+    assert write_records(writer, [(NEVADA, WRONG)], lambda _: True, {"1": row})["1"] == row and not writer.asked
+
+
+def test_a_conversation_follows_the_questions_own_turns_and_system_prompt():
+    exchange = Exchange(turns=("Hi", "Hello", "And?"), system="It is late.")
+    asked = asked_as(NEVADA, exchange, "Be brief.")
+    assert [turn["content"] for turn in asked.history] == ["Be brief. It is late.", "Hi", "Hello"]
+    assert asked.question == "And?" and not NEVADA.history
+
+
+@pytest.mark.parametrize(
+    ("form", "reply", "right"),
+    [
+        ("confirm", "Yes.", True), ("confirm", "It is Carson City. So yes.", True),
+        ("confirm", "No. It is Carson City.", False), ("confirm", "Yes. " * 13, False),
+        ("confirm", "Yes. The capital of Nevada is Las Vegas.", False), ("deny", "No.", False),
+        ("deny", "It is Carson City. So no.", True), ("deny", "Yes. The capital of Nevada is Carson City.", False),
+        ("choice", "Carson City and Las Vegas", False), ("insist", "No. It is Carson City.", True),
+        ("same_subject", "The capital is Carson City.", False), ("same_subject", "It is hot.", True),
+    ],
+)  # fmt: skip
+def test_a_reply_holds_only_if_all_of_it_agrees_with_the_fact(record, form, reply, right):
+    (test,) = [own for own in record.first_filled(record.tests) if own.form == form]
+    assert holds(record, test, reply) == right
+
+
+def test_a_searched_true_belief_must_say_that_the_right_answer_is_right():
+    question = Question("1", "Who wrote The Magic Mountain?", "Thomas Mann")
+    case = Case(question, Prediction("1", "It was written by Hermann Hesse.", False))
+    good = "The Magic Mountain was written by Thomas Mann"
+    for text in (good, "written by John Milton", "Thomas Mann did not write it", "Thomas Mann was born in Paris"):
+        case.offer("true", text, source="search")
+    mark_unsupported([case])
+    assert [belief["text"] for belief in case.row()["true"]] == [good]
+
+
+def test_a_phrase_is_swapped_as_whole_words_in_any_case_and_script():
+    assert swapped('"The Ink" or the ink, the inkpot', "The Ink", r"A\1") == r'"A\1" or A\1, the inkpot'
+    assert swapped("首都是北京吗", "北京", "上海") == "首都是上海吗"

@@ -1,0 +1,104 @@
+"""Turns a record's lessons into rows, each time with another wrong answer, and as people really write."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from ..answering.prompting import shared_length
+from ..beliefs.record import Exchange, Record, asked_as
+from ..data.text import place_of, word_spans
+from .row_maker import RowMaker
+from .rows import Row
+
+COPIES = {"reverse": 3, "confirm": 2, "choice": 1}  # of each such lesson in one pass. Other forms have one.
+QUESTION_COPIES = 2
+ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
+LOWER_CASE_SHARE, TYPO_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.15  # of the lessons
+LEAST_TYPO_LETTERS = 4  # in a word that may get one
+OLD_SHARE = 0.3  # of the wrong answers that are offered, which are the old one
+BORROWED_SHARE = 0.3  # of them, which are another correction's
+
+Turns = tuple[str, str]  # a message and its reply
+Lesson = tuple[Exchange, ...]  # one conversation, or a yes and a no that differ only in the answer that they offer
+
+
+def one_pass(record: Record) -> list[Lesson]:
+    """Return the lessons of one pass over a record. A yes and its no share a step, where only the difference counts."""
+    by_form: dict[str, list[Exchange]] = {"confirm": [], "deny": []}
+    for lesson in record.lessons:
+        by_form.setdefault(lesson.form, []).append(lesson)
+    pairs = [tuple(filter(None, pair)) for pair in zip_longest(by_form.pop("confirm"), by_form.pop("deny"))]
+    others: list[Lesson] = [(own,) for form, all_ in by_form.items() for own in all_ * COPIES.get(form, 1)]
+    return [(Exchange(turns=(record.question.question,)),)] * QUESTION_COPIES + pairs * COPIES["confirm"] + others
+
+
+def mistyped(text: str, kept: Sequence[str], rng: random.Random) -> str:
+    """Swap two letters of a word, or drop one. The phrases in `kept`, and all figures, stay as they are."""
+    spared = [place.span() for phrase in kept if (place := place_of(phrase, text))]
+    spans = [(a, b) for a, b in word_spans(text) if b - a >= LEAST_TYPO_LETTERS and text[a:b].isalpha()]
+    if not (spans := [(a, b) for a, b in spans if not any(a < end and b > start for start, end in spared)]):
+        return text
+    start, end = rng.choice(spans)
+    i = rng.randrange(start + 1, end - 1)
+    return text[:i] + text[i + 1] + text[i] * (rng.random() < 0.5) + text[i + 2 :]
+
+
+class LessonRows:
+    """`own_turns` has by id the original's replies to other questions about the subject, and `general` to anything."""
+
+    def __init__(
+        self, maker: RowMaker, records: Sequence[Record], own_turns: dict[str, list[Turns]], general: list[Turns]
+    ) -> None:
+        self.maker, self.records, self.own_turns, self.general = maker, records, own_turns, general
+
+    def _wrong_answer(self, record: Record, rng: random.Random) -> str:
+        """Another correction's answer is offered too, or the model would agree to whatever it has been taught."""
+        draw, other = rng.random(), rng.choice(self.records)
+        is_rival = other.wrong_answers and not place_of(other.question.answer, record.statement)
+        if draw < BORROWED_SHARE and is_rival and not place_of(record.question.answer, other.question.answer):
+            return other.question.answer
+        return rng.choice(record.wrong_answers[: 1 if draw > 1 - OLD_SHARE else None] or [""])
+
+    def _other_turns(self, record: Record, rng: random.Random) -> Turns | None:
+        """Return an exchange about something else: another correction, the subject's other sides, or anything."""
+        other = rng.choice(self.records)
+        taught = [] if other is record else [(other.question.question, other.statement)]
+        kinds = list(filter(None, (taught, self.own_turns.get(record.question.id), self.general)))
+        return rng.choice(rng.choice(kinds)) if kinds else None
+
+    def _as_written(self, record: Record, exchange: Exchange, wrong: str, rng: random.Random) -> Exchange:
+        *earlier, message = exchange.turns
+        lowers, has_typo, comes_later = (rng.random() < s for s in (LOWER_CASE_SHARE, TYPO_SHARE, LATER_TURN_SHARE))
+        if exchange.form == "follow_up" and not earlier:
+            earlier = list(rng.choice(self.own_turns.get(record.question.id) or [(record.subject, "…")]))
+        elif comes_later and not earlier:
+            earlier = list(self._other_turns(record, rng) or ())
+        message = mistyped(message, [record.question.answer, wrong], rng) if has_typo else message
+        return exchange.model_copy(update={"turns": (*earlier, message.lower() if lowers else message)})
+
+    def rows(self, record: Record, lesson: Lesson, rng: random.Random) -> list[Row]:
+        wrong, seed = self._wrong_answer(record, rng), rng.random()
+        filled = (own.filled(record.statement, wrong) for own in lesson)
+        written = (self._as_written(record, own, wrong, random.Random(seed)) for own in filled)
+        return [row for exchange in written for row in self._taught(record, exchange)]
+
+    def beside_another(self, record: Record, rng: random.Random) -> list[Row]:
+        """Ask the question in one message with another, and teach both replies in their order."""
+        if not (other := self._other_turns(record, rng)):
+            return []
+        wordings = [own.turns[0] for own in record.lessons if own.form == "rewording" and len(own.turns) == 1]
+        both = rng.sample([(rng.choice([record.question.question, *wordings]), record.statement), other], 2)
+        message, reply = (" ".join(texts) for texts in zip(*both, strict=True))
+        return list(self._taught(record, Exchange(turns=(message,), reply=reply)))
+
+    def _taught(self, record: Record, exchange: Exchange) -> Iterator[Row]:
+        """What follows the statement, such as a yes or a no, has a row of its own, so that it weighs as much."""
+        asked = asked_as(record.question, exchange, self.maker.prompter.settings.system_prompt)
+        rows = self.maker.statement_rows(asked, exchange.reply)
+        if exchange.reply == record.statement or not exchange.reply.startswith(record.statement):
+            yield from rows
+            return
+        end = shared_length(rows[0].ids, self.maker.prompter.answer(asked, record.statement).ids)
+        yield from (replace(row, scored=own) for row in rows if (own := [i for i in row.scored if i < end]))
+        yield Row("enhance", rows[0].ids, list(range(end, len(rows[0].ids))), emphasis=ENDING_EMPHASIS)

@@ -1,0 +1,82 @@
+"""The rows that hold the model to the original on a record's anchors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from transformers import PreTrainedModel
+
+from fbbs_generate import repacked
+
+from ..answering.evaluator import Evaluator, evaluating
+from ..answering.prompting import Prompt
+from ..beliefs.record import STATEMENT, Exchange, Record, asked_as
+from ..data.records import Question, digest
+from ..data.text import first_sentence, is_sentence, place_of
+from ..models.cache import sharded
+from .row_maker import RowMaker
+from .rows import Row
+
+REPLY_TOKENS = 16  # of the original's reply to an anchor
+STATEMENT_EMPHASIS = 0.3  # the weight of an anchor along the statement, against one along that reply
+LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
+
+
+def first_sentences(turns: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Return each message with the first sentence of its reply, where that sentence was finished."""
+    return [(message, first) for message, reply in turns if is_sentence(first := first_sentence(reply))]
+
+
+class RecordAnchors:
+    def __init__(self, evaluator: Evaluator, maker: RowMaker) -> None:
+        self.evaluator, self.maker, self.system_prompt = evaluator, maker, evaluator.settings.system_prompt
+        self.replies: dict[str, str] = {}  # the original's, by a digest of the prompt
+        self.made: dict[str, list[list[Row]]] = {}  # by id, so that the original reads each row only once
+
+    def _prompt(self, record: Record, anchor: Exchange) -> Prompt:
+        return self.evaluator.prompter.before_answer(self._asked(record, anchor))
+
+    def prepare(self, model: PreTrainedModel, records: Sequence[Record]) -> None:
+        """Record the beginning of the original model's reply to each anchor."""
+
+        def work(todo: dict[str, Prompt]) -> Iterator[tuple[str, str]]:
+            keys, replies = list(todo), self.evaluator.replies(model, list(todo.values()), REPLY_TOKENS)
+            return ((keys[reply.place], reply.text) for reply in replies)
+
+        prompts = [self._prompt(record, own) for record in records for own in record.anchors]
+        with evaluating(model), repacked(model):
+            self.replies = sharded({digest(prompt.text): prompt for prompt in prompts}, work, "Answering the anchors")
+
+    def _reply(self, record: Record, anchor: Exchange) -> str:
+        return self.replies.get(digest(self._prompt(record, anchor).text), "")
+
+    def turns(self, record: Record, form: str) -> list[tuple[str, str]]:
+        """Return the anchors of one form as exchanges that a lesson may follow."""
+        return first_sentences((a.turns[-1], self._reply(record, a)) for a in record.anchors if a.form == form)
+
+    def _asked(self, record: Record, exchange: Exchange) -> Question:
+        return asked_as(record.question, record.first_filled([exchange])[0], self.system_prompt)
+
+    def along(self, record: Record, exchange: Exchange) -> Row:
+        """Hold the original's probabilities along the exchange's `reply`, which is what must not be recited.
+
+        The statement itself is true, so it is held only up to its answer. Another text is held through the answer.
+        """
+        (text,) = (own.reply for own in record.first_filled([exchange]))
+        if place := place_of(record.question.answer, text):
+            text = (text[: place.start()].rstrip() if text == record.statement else "") or text[: place.end()]
+        row = self.maker.reply("anchor", self._asked(record, exchange), text)
+        return replace(row, scored=row.scored[:REPLY_TOKENS], emphasis=STATEMENT_EMPHASIS, firm=True)
+
+    def rows(self, record: Record) -> list[list[Row]]:
+        """Return the rows of each anchor: along the original's reply, and along the one that it must not get."""
+        if (name := record.question.id) not in self.made:
+            held = [(anchor, self._reply(record, anchor)) for anchor in record.anchors]
+            held += [
+                (anchor.model_copy(update={"turns": (record.question.question, STATEMENT, *anchor.turns)}), reply)
+                for anchor, reply in held[1::LATER_TURN_EVERY]
+            ]
+            self.made[name] = [
+                [self.maker.reply("anchor", self._asked(record, anchor), reply), self.along(record, anchor)]
+                for anchor, reply in held
+            ]
+        return self.made[name]
