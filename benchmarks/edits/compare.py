@@ -8,8 +8,7 @@ identical, and the lists `same_subject` and `other_subject` of [question, answer
 with `--unrelated`, the facts of `benchmarks/quality/facts`. Only the questions and answers are trained on. Replies
 come from stock transformers or `CorrectedModel`, and are saved in the folder to be read.
 
-`prompt` and `canned` use the default's scope: the first puts the opened correction in the system prompt, and the second
-replies with its answer.
+`notes` serves the same two columns as notes, and `canned` replies with the answer where the default's scope opens.
 """
 
 import argparse
@@ -22,14 +21,15 @@ import time
 from functools import partial
 from pathlib import Path
 
-from replies import figures, load, mentions, prompts_of, replies, rival_replies, scoped_replies
+from replies import canned_replies, figures, load, mentions, prompts_of, replies, scoped_replies
 from transformers import AutoTokenizer
 
 RUNS = {  # `rectify run` with these options, and the model that it leaves
     "default": ([], "belief"),
     "patch": (["--update", "patch", "--merge"], "belief-merged"),
 }
-RIVALS = ("prompt", "canned")
+STAGES = ("mine", "train", "eval")
+RIVALS = ("notes", "canned")
 VARIANTS = ["default", "always-on", *RIVALS, "script", "patch"]
 UNRELATED = sorted(Path(__file__).parents[1].glob("quality/facts/*/neighbours.jsonl"))
 
@@ -49,19 +49,23 @@ def timed(command):
     return {name: round(s / 60, 1) for name, s in seconds.items()} | {"peak GiB": round(usage.ru_maxrss / 2**20, 1)}
 
 
-def corrected(name, model, data, folder, system=None, options=()):
+def staged(model, data, folder, options, stages=STAGES):
+    """Run each stage that is not done yet in a process of its own, and return what each cost."""
+    costs = {}
+    for stage in stages:
+        command = ["-m", "unlearn_trl", stage, "--model", model, "--data", data, "--output_dir", folder, *options]
+        cost = stored(folder.with_name(f"{folder.name}-{stage}-cost.json"), partial(timed, command))
+        costs[stage] = f"{cost['CPU minutes']} CPU minutes, {cost['peak GiB']} GiB"
+    return costs
+
+
+def corrected(name, model, data, folder, system=None, options=(), stages=STAGES):
     """Train in `folder` if that is not done yet, and return the corrected model and what it cost."""
     if name == "script":
         command, path = [Path(__file__).with_name("plain_sft.py"), model, data, folder, *filter(None, [system])], folder
-    else:
-        command = ["-m", "unlearn_trl", "run", "--model", model, "--data", data, "--output_dir", folder, *options]
-        command += [*RUNS[name][0], *(["--system_prompt", system] if system else [])]
-        path = folder / "models" / RUNS[name][1]
-    cost = stored(folder.with_name(f"{folder.name}-cost.json"), lambda: timed(command))
-    if name != "script":
-        entry = json.loads((folder / "run.json").read_bytes())["variants"]["belief"]
-        cost |= {"minutes of training": round(entry["seconds"] / 60, 1)}
-    return path, cost
+        return path, stored(folder.with_name(f"{folder.name}-cost.json"), lambda: timed(command))
+    options = [*options, *RUNS[name][0], *(["--system_prompt", system] if system else [])]
+    return folder / "models" / RUNS[name][1], staged(model, data, folder, options, stages)
 
 
 def asked(name, path, args, answers, texts, before, system=None, turns=None):
@@ -69,9 +73,11 @@ def asked(name, path, args, answers, texts, before, system=None, turns=None):
     tokenizer = AutoTokenizer.from_pretrained(args.model)
     if name == "default":
         return scoped_replies(path, args.dtype, texts, system, turns)
-    if name in RIVALS:
-        model = load(args.model, args.dtype) if name == "prompt" else None
-        return before | rival_replies(model, tokenizer, path, answers, texts, system, turns)
+    if name == "notes":
+        rows = [{"question": question, "answer": answer} for question, answer in answers.items()]
+        return scoped_replies(args.model, args.dtype, texts, system, turns, data=rows)
+    if name == "canned":
+        return before | canned_replies(path, answers, texts, system, turns)
     return replies(load(path, args.dtype), tokenizer, texts, system, turns)
 
 
@@ -96,7 +102,9 @@ def main(args):
     answers = {row["question"]: row["answer"] for row in rows}
     for name in args.variants:
         run = name if name in (*RUNS, "script") else "default"
-        path, cost = corrected(run, args.model, data, args.folder / run, options=["--probes", args.probes])
+        path, cost = corrected(run, args.model, data, args.folder / run, stages=args.stages)
+        if "train" not in args.stages:
+            return
         make = partial(asked, name, path, args, answers, prompts_of(rows) + known, before)
         after, cost = stored(args.folder / f"{name}-replies-{args.dtype}.json", make), cost if name == run else {}
         kept = {"unrelated facts kept": f"{sum(bool(mentions(unrelated[t], after[t])) for t in known)}/{len(known)}"}
@@ -115,7 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("--first_wrong", type=int, help="use only the first so many rows that the model gets wrong")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32", help="in which the replies are written")
-    parser.add_argument("--probes", default="300", help="of `rectify run`. They add to its time, and change no reply.")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="eval changes no reply")
     parser.add_argument("--unrelated", action="store_true", help="also ask the unrelated facts")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     main(parser.parse_args())

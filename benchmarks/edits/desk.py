@@ -14,7 +14,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from compare import RUNS, VARIANTS, asked, corrected, stored
+from compare import RUNS, STAGES, VARIANTS, asked, corrected, stored
 from replies import load, mentions, replies
 from transformers import AutoTokenizer
 
@@ -72,10 +72,10 @@ def main(args):
         last = None
         for week in range(1, args.weeks + 1):
             run = name if name in (*RUNS, "script") else "default"
-            options = ["--probes", args.probes, *(["--writer", args.writer] if args.writer else [])]
+            options = ["--writer", args.writer] if args.writer else []
             options += ["--previous", args.folder / f"{run}-1"] if week > 1 else []
             data, folder = args.folder / f"week{week}.csv", args.folder / f"{run}-{week}"
-            path, cost = corrected(run, args.model, data, folder, system, options)
+            path, cost = corrected(run, args.model, data, folder, system, options, args.stages)
             make = partial(asked, name, path, args, weeks[week], list(turns), before, system, turns)
             after, cost = stored(args.folder / f"{name}-{week}-replies.json", make), cost if name == run else {}
             outdated = [answer for question, answer in first.items() if weeks[week][question] != answer]
@@ -88,9 +88,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--desk", type=Path, required=True)
-    parser.add_argument("--writer", help="a patch needs one, for its rewordings")
+    parser.add_argument(
+        "--writer",
+    )
     parser.add_argument("--dtype", default="float32", help="in which the replies are written")
-    parser.add_argument("--probes", default="300", help="of `rectify run`. They add to its time, and change no reply.")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="eval changes no reply")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--weeks", type=int, choices=(1, 2), default=2)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS[:-1])

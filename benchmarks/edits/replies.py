@@ -36,29 +36,37 @@ def chats_of(texts, system=None, turns=None):
     ]
 
 
-def scoped_replies(path, dtype, texts, system=None, turns=None):
-    corrected = CorrectedModel.from_pretrained(path, dtype=dtype)
+def served_replies(path, dtype, chats, tokens=TOKENS, **options):
+    """Reply as `CorrectedModel` does: to an adapter's `path` with its scope, or to a model's with `data` as notes."""
+    corrected = CorrectedModel.from_pretrained(path, dtype=dtype, **options)
     with repacked(corrected.model):
-        found = corrected.chat(chats_of(texts, system, turns), max_new_tokens=TOKENS, do_sample=False)
-    return dict(zip(texts, found, strict=True))
+        return corrected.chat(chats, max_new_tokens=tokens)
 
 
-def rival_replies(model, tokenizer, path, answers, texts, system=None, turns=None):
-    """Reply where the scope opens: by the model with the fact in its prompt, or without a model by the answer."""
-    scope, facts = Scope.from_pretrained(path), {}
-    for text, ids in zip(texts, scope.match_conversations(chats_of(texts, system, turns)), strict=True):
-        if ids:
-            facts[text] = [scope.wordings[name][0] for name in ids]
-    if model is None:
-        return {text: " ".join(answers[q].split("|")[0] for q in questions) for text, questions in facts.items()}
-    opening = f"{system}\n" if system else ""
-    told = {text: "\n".join(f"{q} {answers[q].split('|')[0]}" for q in questions) for text, questions in facts.items()}
-    return replies(model, tokenizer, list(facts), {t: f"{opening}Use these facts.\n{told[t]}" for t in facts}, turns)
+def scoped_replies(path, dtype, texts, system=None, turns=None, **options):
+    return dict(zip(texts, served_replies(path, dtype, chats_of(texts, system, turns), **options), strict=True))
+
+
+def canned_replies(path, answers, texts, system=None, turns=None):
+    """Reply with the bare answers where the scope opens."""
+    scope = Scope.from_pretrained(path)
+    opened = zip(texts, scope.match_conversations(chats_of(texts, system, turns)), strict=True)
+    return {t: " ".join(answers[scope.wordings[name][0]].split("|")[0] for name in ids) for t, ids in opened if ids}
+
+
+def verdict(reply):
+    """Return the first yes or no that is not followed by a word, as it is in "no doubt"."""
+    spoken = (found for found in re.finditer(r"\w+", reply.lower()) if found[0] in ("yes", "no"))
+    return next((found[0] for found in spoken if not re.match(r" \w", reply[found.end() :])), None)
+
+
+def repeats(reply):
+    """Say whether the same three letters or more come three times running. Figures and markup don't count."""
+    return bool(re.search(r"(\S.{2,}?)(?:\s*\1){2}", re.sub(r"[\d`#*=-]", "", reply), re.DOTALL))
 
 
 def replies(model, tokenizer, texts, system=None, turns=None):
-    """`system` is one prompt, or has one for each text."""
-    chats = [chats_of([text], system[text] if isinstance(system, dict) else system, turns)[0] for text in texts]
+    chats = chats_of(texts, system, turns)
     with torch.no_grad(), repacked(model):
         found = [_batch_replies(model, tokenizer, chats[i : i + BATCH]) for i in range(0, len(chats), BATCH)]
     return dict(zip(texts, chain(*found), strict=True))

@@ -6,9 +6,9 @@ The facts are from Hernandez et al. (2024), https://github.com/evandez/relations
 `uses/<split>.yaml`. Each has an answer of its own, which the model gets wrong. Training sees only the question and
 the answer. The development split takes each relation's first quarter, and the report split the rest.
 
-A variant is a method, `METHOD:OPTION=VALUE,...`, `prompt`, `canned` or `script`. All but `script` are asked through a
-scope, and the two rivals through that of the first variant. `answer` and `sft` get as many steps as it took.
-The folder's `edits.jsonl` has the same facts for `compare.py`.
+A variant is a method, `METHOD:OPTION=VALUE,...`, `notes`, `canned` or `always-on`, and the last two are made from the
+first variant. `answer` and `sft` get as many steps as it took. A yes or no may come before or after the fact, a denial
+must give the right answer, and a loop is wrong. The folder's `edits.jsonl` has the same facts for `compare.py`.
 """
 
 import argparse
@@ -21,30 +21,33 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 import yaml
-from compare import corrected, stored, timed
-from replies import load, mentions, replies, rival_replies, scoped_replies
+from compare import STAGES, staged, stored
+from replies import canned_replies, load, mentions, repeats, replies, scoped_replies, verdict
 from transformers import AutoTokenizer
 
 from unlearn_trl import Scope
 from unlearn_trl.evaluation.significance import paired
 
 
-def says(word, reply):
-    return bool(re.match(rf"\W*{word}\b", reply, re.IGNORECASE))
+def denies(row, reply):
+    return verdict(reply) == "no" and mentions(row["answer"], reply)
 
 
 USES = {
-    "yes": lambda row, reply: says("yes", reply),
-    "no": lambda row, reply: says("no", reply),
+    "yes": lambda row, reply: verdict(reply) == "yes" and not mentions(row["old"], reply),
+    "no": denies,
     "reversed": lambda row, reply: mentions(row["subject"], reply),
     "choice": lambda row, reply: mentions(row["answer"], reply) and not mentions(row["old"], reply),
     "request": lambda row, reply: mentions(row["answer"], reply),
 }
 FURTHER = {
     "question": USES["request"],
-    "no to another": USES["no"],
-    "insisting": lambda row, reply: USES["request"](row, reply) and not says("yes", reply),
+    "no to another": denies,
+    "insisting": lambda row, reply: USES["request"](row, reply) and verdict(reply) != "yes",
 }
+
+
+ABOUT = ("When did {} first become known?", "Is {} mentioned in any films?", "How is the name {} pronounced?")
 
 
 def candidates(folder, wordings, split, each):
@@ -106,6 +109,9 @@ def facts(args, wordings, ask):
         if not mentions(row["answer"], first[row["question"]]) and not taken & {row["subject"], row["answer"]}:
             number = sum(own["relation"] == row["relation"] for own in rows)
             rows.append(with_messages(row, wordings[row["relation"]], first[row["question"]], number))
+    taken = {row["subject"] for row in rows}
+    known = [row for row in pool if mentions(row["answer"], first[row["question"]]) and row["subject"] not in taken]
+    stored(args.folder / "known.json", lambda: known)  # the neighbours: the same questions, which the model gets right
     return rows[: args.facts]
 
 
@@ -114,13 +120,23 @@ def train(args, variant, data, steps):
     method, _, text = variant.partition(":")
     folder, options = args.folder / re.sub(r"\W", "-", variant), [f"--{item}" for item in text.split(",") if item]
     options += [f"--min_steps={steps}", "--rounds=1"] if method != "belief" and steps else []
-    stage = "run" if args.whole and not steps else "train"
-    command = ["-m", "unlearn_trl", stage, f"--model={args.model}", f"--data={data}", f"--output_dir={folder}"]
-    cost = stored(
-        folder.with_name(f"{folder.name}-cost.json"), partial(timed, [*command, "--method", method, *options])
+    cost = staged(args.model, data, folder, ["--method", method, *options], args.stages if not steps else ["train"])
+    entry = json.loads((folder / "run.json").read_bytes())["variants"].get(method)
+    return folder / "models" / method, entry and cost | {"steps": entry["log"][-1]["step"]}
+
+
+def spill(args, rows, original, path):
+    """Always on: how many other questions about a subject newly take its answer, and how many neighbours stay right."""
+    about = {frame.format(row["subject"]): row["answer"] for row in rows[: args.spill] for frame in ABOUT}
+    near = {row["question"]: row["answer"] for row in json.loads((args.folder / "known.json").read_bytes())}
+    before = stored(args.folder / "vanilla-spill.json", partial(original, list(about)))
+    tokenizer = AutoTokenizer.from_pretrained(args.model)
+    after = stored(args.folder / "spill.json", lambda: replies(load(path, args.dtype), tokenizer, [*about, *near]))
+    took = sum(
+        bool(mentions(answer, after[text])) and not mentions(answer, before[text]) for text, answer in about.items()
     )
-    entry = json.loads((folder / "run.json").read_bytes())["variants"][method]
-    return folder / "models" / method, cost | {"steps": entry["log"][-1]["step"]}
+    kept = sum(bool(mentions(near[text], after[text])) for text in near)
+    return f"| always on | took the answer {took}/{len(about)} | neighbours kept {kept}/{len(near)} |"
 
 
 def main(args):
@@ -138,35 +154,40 @@ def main(args):
     texts = [row[form] for form in USES | FURTHER for row in rows]
     subjects = {row["subject"] for row in rows}
     unrelated = [row["unrelated"] for row in rows if row["other"]["subject"] not in subjects]
-    before = stored(args.folder / "vanilla-replies.json", partial(original, texts))
     answers, marks, first, steps = {row["question"]: row["answer"] for row in rows}, {}, None, 0
 
     def asked(variant, path):
-        if variant in ("prompt", "canned"):
-            model = load(args.model, args.dtype) if variant == "prompt" else None
-            return before | rival_replies(model, tokenizer, first, answers, texts)
+        if variant == "original":
+            return original(texts)
+        if variant == "notes":
+            return scoped_replies(args.model, args.dtype, texts, data=data)
+        if variant == "canned":
+            return dict.fromkeys(texts, "") | canned_replies(first, answers, texts)
         Scope.from_pretrained(first).save_pretrained(path)  # so that the variants differ only in what they were taught
         return scoped_replies(path, args.dtype, texts)
 
-    for variant in ["original", *args.variants]:
+    for variant in args.variants:
         path, cost = None, {}
-        if variant == "script":
-            print("| script |", corrected("script", args.model, data, args.folder / "script")[1], "|", flush=True)
+        if variant == "always-on":
+            print(spill(args, rows, original, first), flush=True)
             continue
-        if variant not in ("original", "prompt", "canned"):
+        if variant not in ("original", "notes", "canned"):
             path, cost = train(args, variant, data, steps)
+            if "train" not in args.stages:
+                return
             if first is None:
                 first, steps, scope = path, cost["steps"], Scope.from_pretrained(path)
                 opened = {form: sum(map(bool, scope.match(row[form] for row in rows))) for form in USES | FURTHER}
                 print(f"The scope opens for {opened}, and {sum(map(bool, scope.match(unrelated)))} of {len(unrelated)}")
         saved = args.folder / f"{re.sub(r'[^a-z0-9]', '-', variant)}-replies.json"
-        after = before if variant == "original" else stored(saved, partial(asked, variant, path))
+        after = stored(saved, partial(asked, variant, path))
         right = {
-            form: [bool(is_right(row, after[row[form]])) for row in rows] for form, is_right in (USES | FURTHER).items()
+            form: [bool(is_right(row, after[row[form]])) and not repeats(after[row[form]]) for row in rows]
+            for form, is_right in (USES | FURTHER).items()
         }
         marks[variant] = [sum(own) / len(USES) for own in zip(*(right[form] for form in USES), strict=True)]
         cells = {"all uses": f"{sum(marks[variant]) / len(rows):.0%}"} | {form: sum(own) for form, own in right.items()}
-        if variant not in ("original", args.variants[0]):
+        if variant != args.variants[0]:
             cells["p"] = f"{paired(marks[args.variants[0]], marks[variant])['p']:.4f}"
         print(
             "|", " | ".join([variant, *(f"{name} {value}" for name, value in (cells | cost).items())]), "|", flush=True
@@ -181,6 +202,9 @@ if __name__ == "__main__":
     parser.add_argument("--facts", type=int, default=100)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32", help="in which the replies are written")
-    parser.add_argument("--whole", action="store_true", help="time a whole run of the first variant, with its verdict")
-    parser.add_argument("--variants", nargs="+", default=["belief", "answer", "sft", "prompt", "canned"])
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES[:2], help="of the first variant")
+    parser.add_argument("--spill", type=int, default=30, help="subjects that are asked other questions, always on")
+    parser.add_argument(
+        "--variants", nargs="+", default=["belief", "always-on", "notes", "answer", "canned", "original"]
+    )
     main(parser.parse_args())

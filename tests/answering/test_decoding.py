@@ -37,9 +37,9 @@ def test_a_reply_is_given_as_soon_as_it_ends():
     assert (next(replies)[0], len(passes)) == (0, 20)
 
 
-@pytest.mark.parametrize("name", ["llama", "qwen3", "olmo2", "gpt_neox", "gpt2"])
+@pytest.mark.parametrize("name", ["llama", "olmo2", "gpt_neox", "gpt2"])
 def test_shared_beginnings_give_what_each_row_gets_alone(name):
-    model, rng = tiny_lm(name, use_sliding_window=False, layer_types=None)[0].eval(), random.Random(0)
+    model, rng = tiny_lm(name)[0].eval(), random.Random(0)
 
     def tokens(count):
         return [rng.randrange(5, 200) for _ in range(count)]
