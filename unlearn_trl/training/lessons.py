@@ -7,14 +7,16 @@ from itertools import zip_longest
 
 from ..answering.prompting import shared_length
 from ..beliefs.record import Exchange, Record, asked_as
-from ..data.text import place_of, word_spans
+from ..data.text import place_of, word_spans, words
 from .row_maker import RowMaker
 from .rows import Row
 
 COPIES = {"reverse": 3, "confirm": 2, "choice": 1}  # of each such lesson in one pass. Other forms have one.
 QUESTION_COPIES = 2
 ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
-LOWER_CASE_SHARE, TYPO_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.15  # of the lessons
+LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons
+TERSE_FORMS = ("confirm", "deny", "reverse")  # which the answer in them marks, whatever other words they lose
+DROPPED_SHARE = 0.4  # of a terse message's words
 LEAST_TYPO_LETTERS = 4  # in a word that may get one
 OLD_SHARE = 0.3  # of the wrong answers that are offered, which are the old one
 BORROWED_SHARE = 0.3  # of them, which are another correction's
@@ -44,6 +46,12 @@ def mistyped(text: str, kept: Sequence[str], rng: random.Random) -> str:
     return text[:i] + text[i + 1] + text[i] * (rng.random() < 0.5) + text[i + 2 :]
 
 
+def terse(text: str, kept: Sequence[str], rng: random.Random) -> str:
+    """Leave out some words, as in a search box. Those of the phrases in `kept` stay, and so does the last."""
+    spared, (*front, last) = set(words(" ".join(kept))), text.split(" ")
+    return " ".join([*(w for w in front if rng.random() >= DROPPED_SHARE or spared.intersection(words(w))), last])
+
+
 class LessonRows:
     """`own_turns` has by id the original's replies to other questions about the subject, and `general` to anything."""
 
@@ -69,11 +77,14 @@ class LessonRows:
 
     def _as_written(self, record: Record, exchange: Exchange, wrong: str, rng: random.Random) -> Exchange:
         *earlier, message = exchange.turns
-        lowers, has_typo, comes_later = (rng.random() < s for s in (LOWER_CASE_SHARE, TYPO_SHARE, LATER_TURN_SHARE))
+        shares = LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE
+        lowers, has_typo, is_terse, comes_later = (rng.random() < share for share in shares)
         if exchange.form == "follow_up" and not earlier:
             earlier = list(rng.choice(self.own_turns.get(record.question.id) or [(record.subject, "…")]))
         elif comes_later and not earlier:
             earlier = list(self._other_turns(record, rng) or ())
+        if is_terse and record.subject and exchange.form in TERSE_FORMS:
+            message = terse(message, [record.subject, record.question.answer, wrong], rng)
         message = mistyped(message, [record.question.answer, wrong], rng) if has_typo else message
         return exchange.model_copy(update={"turns": (*earlier, message.lower() if lowers else message)})
 
