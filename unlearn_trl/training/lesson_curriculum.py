@@ -28,7 +28,7 @@ BESIDE_ANOTHER = 2  # examples in each pass that ask a correction's question tog
 COPIES = 8  # of a question that is not yet answered right, in a later round or where it has no lessons
 CHOICE_COPIES = 3  # the same, for a question with choices, since each copy holds them all
 REHEARSED = 2  # lessons of each correction that is already learnt
-GENERAL_EVERY = 4  # one example in so many is anchored by general text, and the others by their record's anchors
+ANCHORS = ("own", "borrowed", "general", "own", "borrowed")  # what the examples are anchored by, in turn
 CHECKED_TOGETHER = 16
 REPLAYED_EACH = 3  # right answers for each correction, times the setting `replay`
 AT_WHOLE_RATE = 25  # corrections, beyond which the learning rate falls
@@ -210,8 +210,11 @@ class LessonCurriculum(Curriculum):
         for question in self._corrections():
             written = self.record_anchors.rows(self.records[question.id]) if question.id in self.records else []
             own[question.id] = endless(written + [[row] for row in self.contrast_rows(question)])
-        for i, example in enumerate(examples):
-            if not i % GENERAL_EVERY:
+        records = list(self.records.values())
+        for example, kind in zip(examples, cycle(ANCHORS)):
+            if kind == "general":
                 example.rows += next(general)
             elif example.name in own:
-                example.rows += next(own[example.name], [])
+                record = self.records.get(example.name) if kind == "borrowed" else None
+                borrowed = self.record_anchors.borrowed(record, records, rng) if record else []
+                example.rows += borrowed or next(own[example.name], [])

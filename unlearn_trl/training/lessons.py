@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import cycle, islice, zip_longest
 
 from ..answering.prompting import shared_length
 from ..beliefs.record import Exchange, Record, asked_as
@@ -11,7 +11,8 @@ from ..data.text import place_of, word_spans, words
 from .row_maker import RowMaker
 from .rows import Row
 
-COPIES = {"reverse": 3, "confirm": 2, "choice": 1}  # of each such lesson in one pass. Other forms have one.
+COPIES = {"reverse": 3}  # of each such lesson in one pass. Other forms have one.
+PAIRS = 6  # of a yes and a no in one pass, unless the record has more
 QUESTION_COPIES = 2
 ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
 LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons
@@ -32,7 +33,11 @@ def one_pass(record: Record) -> list[Lesson]:
         by_form.setdefault(lesson.form, []).append(lesson)
     pairs = [tuple(filter(None, pair)) for pair in zip_longest(by_form.pop("confirm"), by_form.pop("deny"))]
     others: list[Lesson] = [(own,) for form, all_ in by_form.items() for own in all_ * COPIES.get(form, 1)]
-    return [(Exchange(turns=(record.question.question,)),)] * QUESTION_COPIES + pairs * COPIES["confirm"] + others
+    return (
+        [(Exchange(turns=(record.question.question,)),)] * QUESTION_COPIES
+        + list(islice(cycle(pairs), max(PAIRS, len(pairs))))
+        + others
+    )
 
 
 def mistyped(text: str, kept: Sequence[str], rng: random.Random) -> str:

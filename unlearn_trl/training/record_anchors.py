@@ -1,5 +1,6 @@
 """The rows that hold the model to the original on a record's anchors."""
 
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -9,15 +10,17 @@ from fbbs_generate import repacked
 
 from ..answering.evaluator import Evaluator, evaluating
 from ..answering.prompting import Prompt
-from ..beliefs.record import STATEMENT, Exchange, Record, asked_as
+from ..beliefs.filters import content
+from ..beliefs.record import SAME_SUBJECT, STATEMENT, Exchange, Record, asked_as
 from ..data.records import Question, digest
-from ..data.text import first_sentence, is_sentence, place_of
+from ..data.text import first_sentence, is_sentence, place_of, swapped
 from ..models.cache import sharded
 from .row_maker import RowMaker
 from .rows import Row
 
 REPLY_TOKENS = 16  # of the original's reply to an anchor
-STATEMENT_EMPHASIS = 0.3  # the weight of an anchor along the statement, against one along that reply
+STATEMENT_EMPHASIS = 0.5  # the weight of an anchor along the statement, against one along that reply
+BORROWED, BORROWING_TRIES = 2, 6  # anchors that one example gets from other records, and draws to find them
 LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
 
 
@@ -80,3 +83,21 @@ class RecordAnchors:
                 for anchor, reply in held
             ]
         return self.made[name]
+
+    def borrowed(self, record: Record, records: Sequence[Record], rng: random.Random) -> list[Row]:
+        """Ask about this record's subject what other records ask about theirs, which a few anchors cannot cover.
+
+        A question is passed over if it shares a word with this record's lessons, since it may ask the same.
+        """
+        taught = content(" ".join([record.question.question, *(own.turns[-1] for own in record.lessons)]))
+        found = []
+        for other in rng.choices(records, k=BORROWING_TRIES) if record.subject and record.anchors else ():
+            asked = [own.turns[-1] for own in other.anchors if own.form == SAME_SUBJECT] + [other.question.question]
+            text = rng.choice(asked)
+            if (
+                other.subject
+                and (rest := swapped(text, other.subject, "")) != text
+                and taught.isdisjoint(content(rest))
+            ):
+                found.append(Exchange(turns=(swapped(text, other.subject, record.subject),)))
+        return [self.along(record, anchor) for anchor in found[:BORROWED]]
