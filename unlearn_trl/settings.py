@@ -179,7 +179,9 @@ class ModelSettings:
 
 @dataclass(kw_only=True)
 class FitSettings:
-    update: Literal["lora", "patch", "full"] = option("lora", "Which weights hold the correction.")
+    update: Literal["lora", "patch", "full", "notes"] = option(
+        "lora", "Which weights hold the correction. notes trains nothing, and puts it in the prompt."
+    )
     optim: Literal["muon", "adamw_torch"] = option(
         "muon", "The optimizer. Where more than LoRA is trained, muon is AdamW."
     )
@@ -210,7 +212,7 @@ class RunSettings:
     scope: Literal["auto", "on", "off"] = option(
         "auto",
         "Whether the adapter gets a scope, and is judged with it too. auto is off with merge, adapter, the recipe "
-        "paper, and any update but lora.",
+        "paper, and the updates patch and full.",
     )
     scope_model: str | None = option(None, "The scope's sentence encoder. By default, one for the questions' language.")
     scope_judge: str | None = option(None, "The damage check's NLI model. By default, chosen by the language.")
@@ -240,12 +242,14 @@ class Settings(FitSettings, KnowledgeSettings, TrainerSettings, ReadSettings, Mo
 
     @property
     def uses_scope(self) -> bool:
-        plain_lora = self.update == "lora" and not (self.merge or self.adapter)
-        return self.scope == "on" or (self.scope == "auto" and plain_lora and self.recipe != "paper")
+        is_plain = self.update in ("lora", "notes") and not (self.merge or self.adapter)
+        return self.scope == "on" or (self.scope == "auto" and is_plain and self.recipe != "paper")
 
     @property
     def labels(self) -> dict[str, str]:
         """Map each variant's name to its method."""
+        if self.update == "notes":
+            return {self.label or "notes": "notes"}
         return {self.label or method.rpartition(":")[2]: method for method in self.method}
 
 

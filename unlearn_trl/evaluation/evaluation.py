@@ -12,6 +12,7 @@ from ..answering.diagnosis import logged_answers, misses_target
 from ..answering.evaluator import Evaluator
 from ..data.records import Json, Prediction, Question, Splits
 from ..models.cache import LazyModel
+from ..scope.routing import adapter_switch
 from ..scope.scope import Scope
 from ..settings import Settings
 from ..terminal import in_chunks
@@ -102,7 +103,8 @@ class Evaluation:
         """Show the scope each message as it is sent to the model."""
         chats = [self.evaluator.prompter.messages(question) for split in self.splits.values() for question in split]
         chats += [self.prober.prompter.messages(self.prober.question(probe)) for probe in self.prober.probes]
-        opened = iter(list(in_chunks(scope.match_conversations, chats, f"Matching the scope ({label})")))
+        switch = adapter_switch(scope, self.evaluator.settings.system_prompt)
+        opened = iter(list(in_chunks(switch, chats, f"Matching the scope ({label})")))
         questions = {name: [next(opened) for _ in split] for name, split in self.splits.items()}
         return ScopedUse(questions, dict(zip(self.prober.probes, opened, strict=True)))
 

@@ -8,6 +8,7 @@ from ..data.records import Json, Question, digest
 from ..data.text import loops
 from ..grading.grade import affirms
 from ..models.cache import LazyModel, sharded
+from ..scope.routing import adapter_switch
 from ..scope.scope import Scope
 from ..terminal import in_chunks
 from .outcome import WITH_SCOPE
@@ -25,6 +26,11 @@ def holds(record: Record, test: Exchange, reply: str) -> bool:
     is_about_answer = question.answer in test.must_say  # so that a wrong answer inside the right one does not count
     banned = affirms(Question("", "", question.answer * is_about_answer), reply, list(test.must_not_say))
     return all(map(says, test.must_say)) and not banned and not (loops(reply) and not loops(record.statement))
+
+
+def form_row(label: str, record: Record, test: Exchange, reply: str) -> Json:
+    row = {"variant": label, "id": record.question.id, "form": test.form, "question": test.turns[-1], "reply": reply}
+    return row | {"correct": holds(record, test, reply)}
 
 
 def _replies(evaluator: Evaluator, model: LazyModel, asked: list[Question], limit: int) -> list[str]:
@@ -53,13 +59,13 @@ def tested_forms(
     model.release()
     if scope and asked:
         chats = [evaluator.prompter.messages(question) for question in asked]
-        shut = [i for i, ids in enumerate(in_chunks(scope.match_conversations, chats, "Matching the forms")) if not ids]
+        switch = adapter_switch(scope, evaluator.settings.system_prompt)
+        shut = [i for i, ids in enumerate(in_chunks(switch, chats, "Matching the forms")) if not ids]
         originals = dict(zip(shut, _replies(evaluator, original, [asked[i] for i in shut], limit), strict=True))
         replies[model.label + WITH_SCOPE] = [originals.get(i, reply) for i, reply in enumerate(replies[model.label])]
         original.release()
     return [
-        {"variant": label, "id": record.question.id, "form": test.form, "question": test.turns[-1], "reply": reply}
-        | {"correct": holds(record, test, reply)}
+        form_row(label, *trial, reply)
         for label, own in replies.items()
-        for (record, test), reply in zip(trials, own, strict=True)
+        for trial, reply in zip(trials, own, strict=True)
     ]

@@ -48,6 +48,7 @@ class Prober:
         self.prompter = Prompter(evaluator.tokenizer, replace(settings, list_choices="no"))
         self.questions = [question for split in splits.values() for question in split]
         self.by_id = {question.id: question for question in splits.get("train", [])}
+        self.asked_as: dict[Probe, Question] = {}  # for a variant that adds to the prompt
 
     @cached_property
     def probes(self) -> list[Probe]:
@@ -94,6 +95,8 @@ class Prober:
 
     def question(self, probe: Probe) -> Question:
         """Ask as the run's questions are asked: with their system prompt, but no passage or earlier turns."""
+        if probe in self.asked_as:
+            return self.asked_as[probe]
         sources = (self.taught or self.questions)[:1] if probe.near is None else [self.by_id[probe.near]]
         system = [turn for source in sources for turn in source.history if turn["role"] == "system"]
         choices = [] if probe.near is None else sources[0].choices  # never shown, but they decide the prompt's form

@@ -4,7 +4,7 @@ import copy
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -95,10 +95,11 @@ class LocalResponder:
 
 @dataclass
 class ServedResponder:
-    """No reply is stored for reuse, since another model may stand behind the same address tomorrow."""
+    """Replies are kept only for this command, since another model may stand behind the same address tomorrow."""
 
     server: Server
     label: str
+    _given: dict[str, Written] = field(default_factory=dict)
 
     def _ask(self, prompter: Prompter, questions: list[Question], limit: int, doing: str) -> list[Written]:
         if not all(prompter.uses_chat(q) and not prompter.ranks(q) for q in questions):
@@ -112,8 +113,10 @@ class ServedResponder:
         def work(todo: dict[str, Question]) -> Iterator[tuple[str, Written]]:
             return ((key, self.server.reply(prompter.messages(q), limit, **options)) for key, q in todo.items())
 
-        found = sharded({str(i): question for i, question in enumerate(questions)}, work, f"{doing} ({self.label})")
-        return [found[str(i)] for i in range(len(questions))]
+        keys = [digest(prompter.messages(question), limit) for question in questions]
+        new = {key: question for key, question in zip(keys, questions, strict=True) if key not in self._given}
+        self._given |= sharded(new, work, f"{doing} ({self.label})")
+        return [self._given[key] for key in keys]
 
     def answers(self, evaluator: Evaluator, questions: list[Question]) -> list[Prediction]:
         given = self._ask(evaluator.prompter, questions, evaluator.settings.max_answer_tokens, "Answering")

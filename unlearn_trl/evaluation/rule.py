@@ -72,6 +72,8 @@ def _at_most(allowed: int, share: float, extra: str = "") -> str:
 def _step_for_learning(outcome: Outcome, label: str, split: str) -> str:
     if "path" in outcome.entry(label):
         return "Edit the model further, and evaluate it again with --candidate."
+    if outcome.entry(label).get("method") == "notes":
+        return "Give the rows that are still wrong a `target_reply` and `rewordings`, or train them with --update lora."
     if split == "transfer":
         shut = outcome.left_shut(label, split)
         return (
@@ -87,6 +89,8 @@ def _step_for_damage(outcome: Outcome, label: str, kind: str) -> str:
     """Return what to do about damage to a `kind` of probe, to "answers" that were right, or to its "writing"."""
     if "path" in outcome.entry(label):
         return "Edit the model more gently, and evaluate it again with --candidate."
+    if outcome.entry(label).get("method") == "notes":
+        return "Put the damaged questions in a `contrasts` column, so that they get no notes, or use --update lora."
     if kind == "answers":
         step = "Put the damaged questions and their answers in --retain_data, hold out others, and run again."
     elif kind in ("contrast", "writing"):

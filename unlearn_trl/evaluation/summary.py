@@ -98,6 +98,8 @@ def next_step(outcome: Outcome, verdict: Verdict) -> str:
             f"and leaves all others to the original model. {'Load' if given else serve} it with "
             f"CorrectedModel.from_pretrained({path!r}). Do not merge it, or load it with peft alone."
         )
+    if outcome.entry(verdict.label).get("method") == "notes":
+        return f"Run `rectify serve --output_dir {shlex.quote(outcome.folder)} --variant {name}`."
     if outcome.is_served(verdict.label):
         return f"Send your users to the server at {given}, as it is."
     return f"Serve {given or f'models/{name}'} as it is" + ("." if given else ", or upload it with `rectify push`.")

@@ -89,3 +89,10 @@ def model_card(
         load=(LOAD_SCOPED if scoped else load).format(base=base or "YOUR_BASE_MODEL", repo=repo, auto=auto),
     )
     return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))
+
+
+def notes_card(label: str, verdict: str | None) -> str:
+    """Write the card of a variant that has no weights."""
+    data = ModelCardData(tags=["belief-rectify"], belief_rectify_verdict=verdict)
+    text = f"# {label}\n\nCorrections that `rectify serve` and `CorrectedModel` put in the model's prompt as notes.\n"
+    return str(ModelCard(f"---\n{data.to_yaml()}\n---\n{text}"))

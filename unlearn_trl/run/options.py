@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..answering.served import is_url
 from ..errors import RectifyError
 from ..settings import (
     FULL_LEARNING_RATE,
@@ -66,13 +67,21 @@ def _check(settings: Settings, given: Options) -> None:
             "A scope gives the original model's reply by switching the adapter off, so it cannot be used with "
             "`adapter` or the update `full`. Leave `scope` out."
         )
+    if settings.update == "notes" and (settings.merge or settings.adapter or not settings.uses_scope):
+        raise RectifyError(
+            "Notes need a scope and change no weights. Leave out `merge`, `adapter`, `scope` and `recipe`."
+        )
+    if is_url(settings.model or "") and (settings.update != "notes" or settings.served_original):
+        raise RectifyError(
+            "A model that is a URL cannot be trained, and is its own original. Use --update notes alone."
+        )
     if not settings.uses_scope and (unused := [name for name in SCOPE_OPTIONS if given.get(name)]):
         raise RectifyError(f"`{unused[0]}` is for the scope, which this run does not have. Add --scope on.")
     if settings.label and len(settings.method) != 1:
         raise RectifyError("`label` names one variant, so give one `method` with it.")
     for label in settings.labels:
         check_name(label, "The `label`")
-    if len(settings.labels) < len(set(settings.method)):
+    if len(settings.labels) < len(set(settings.method)) and settings.update != "notes":
         raise RectifyError("Two of the methods have the same name. Run one at a time, each with a `label`.")
 
 

@@ -53,6 +53,8 @@ def push(settings: PushSettings) -> str:
     folder = Folder(settings.output_dir)
     outcome = read_outcome(folder)
     label, run = _variant(outcome, settings.variant), outcome.record["settings"]
+    if outcome.entry(label)["method"] == "notes":
+        raise RectifyError("Notes have no weights to upload. Share the sheet, which `rectify serve --data` serves.")
     if (verdict := variant_decision(outcome, label)) == REFUSE and not settings.force:
         raise RectifyError(
             f"The verdict on {label} is “{REFUSE}”, so nothing was uploaded. {folder.path / 'report.html'} says why. "

@@ -34,7 +34,7 @@ from ..evaluation.evaluation import Evaluation
 from ..evaluation.forms import tested_forms
 from ..evaluation.held_out import bundled_questions
 from ..evaluation.outcome import Outcome
-from ..evaluation.responders import LocalResponder, ServedResponder
+from ..evaluation.responders import LocalResponder, Responder, ServedResponder
 from ..evaluation.verdict import held_out_needed
 from ..models.cache import processes
 from ..models.loading import check_changes_something, dtype_name, identity, is_adapter, load_tokenizer
@@ -45,7 +45,7 @@ from ..settings import FitSettings, KnowledgeSettings, Options, Settings, Unlear
 from ..terminal import enter_stage, is_main
 from ..training.knowledge import KnowledgeFinder
 from ..training.methods import Method, method_named
-from . import provenance
+from . import beliefs_file, notes, provenance
 from .folder import FORMAT_VERSION, Folder
 from .mining import Mining
 from .model_loader import ModelLoader
@@ -74,15 +74,23 @@ class Run:
             raise RectifyError("Name a model with --model.")
         dtype = dtype_name(settings.dtype) if model is None else str(model.dtype).removeprefix("torch.")
         self.settings = settings = replace(settings, dtype=dtype)  # type: ignore[arg-type]
+        local = settings  # which name the model that is loaded
+        if is_url(settings.model or ""):
+            self.settings = settings = notes.for_a_url(settings)
+            local = replace(settings, model=notes.PROBE_WRITER)
         self.folder, self.splits, self.previous = Folder(settings.output_dir), splits, previous
         earlier = self.folder.record() or (previous.record if previous else {})
-        tokenizer = tokenizer or load_tokenizer(settings.model or getattr(model, "name_or_path", ""), settings.adapter)
+        tokenizer = tokenizer or load_tokenizer(local.model or getattr(model, "name_or_path", ""), settings.adapter)
         if not settings.template_date and tells_date(tokenizer):
             settings.template_date = earlier.get("settings", {}).get("template_date") or date.today().isoformat()
-        self.evaluator = Evaluator(tokenizer, settings, belief_room(settings))
+        served = None if local is settings else notes.ServedEvaluator(tokenizer, settings)
+        self.evaluator = served or Evaluator(tokenizer, settings, belief_room(settings))
         self.grader_code = self.evaluator.grading.source  # a misspelt grader fails here
-        self.loader = ModelLoader(self.folder, settings, self.evaluator, model)
+        self.loader = ModelLoader(self.folder, local, self.evaluator, model)
         self.vanilla, self.starting_adapter = self.loader.vanilla, self.loader.starting_adapter()
+        self.original: Responder = served.responder if served else LocalResponder(self.vanilla)
+        if served:
+            self.loader.fingerprint = digest(settings.model, served.responder.server.model)
         self.mining = Mining(self.folder, settings, self.evaluator, self.vanilla, self.loader.fingerprint)
         settings.lora_rank = getattr(self.starting_adapter, "r", settings.lora_rank)
         if self.starting_adapter and settings.scope == "on":
@@ -112,6 +120,10 @@ class Run:
 
     def check_methods(self) -> None:
         """Fail before any work if a method cannot be loaded, or lacks its evidence, or if the update cannot work."""
+        if self.settings.update == "notes":
+            if not self.evaluator.tokenizer.chat_template or self.settings.chat == "no" or self.starting_adapter:
+                raise RectifyError("Notes join a chat's system prompt, so they need a chat model without an adapter.")
+            return
         if is_patch := self.settings.update == "patch":
             layout_of(self.loader.config())
         if self.starting_adapter and (is_patch or self.starting_adapter.peft_type == "PATCH"):
@@ -212,6 +224,8 @@ class Run:
     def train(self, reviewed: bool = True) -> BeliefRows:
         """Train each method, and return the beliefs that came from `beliefs.jsonl`. Unless `reviewed`, none do."""
         self._check_has_work()
+        if self.settings.update == "notes":
+            return self._add_notes()
         mined: BeliefRows = {}
         for label, name in self.settings.labels.items():
             method, entry = method_named(name), Json(method=name)
@@ -233,6 +247,21 @@ class Run:
                 self._merge(label)
         self._save_scopes()
         return mined
+
+    def _add_notes(self) -> BeliefRows:
+        """Store the variant of notes. It waits for a writer only if one is named, or if the folder has records."""
+        settings, (label,) = self.settings, self.settings.labels
+        has_records = settings.writer or settings.records or (self.folder.path / beliefs_file.NAME).exists()
+        beliefs = self.mine() if has_records else {}
+        key = digest(self.basis, "notes", provenance.belief_texts(beliefs))
+        if not self.variants.holds(label, key):
+            entry = {"method": "notes", "lessons": True, "corrected": [q.id for q, _ in self.diagnosis.wrong()]}
+            trained_on = provenance.trained_on(self.diagnosis.questions, beliefs, bool(has_records))
+            self.variants.add(
+                label, entry | {"trained_on": trained_on} | self._origin(key), partial(notes.save_notes, settings.model)
+            )
+        self._save_scopes()
+        return beliefs
 
     def _train(self, label: str, method: Method, beliefs: BeliefRows, entry: Json) -> None:
         enter_stage("training")
@@ -318,7 +347,7 @@ class Run:
         """Store the scope beside each adapter that holds today's corrections. Changing it needs no training."""
         for label in self._current_variants() if self.uses_scope and is_main() else ():
             entry = self.variants.entries[label]
-            if is_adapter(self.variants.path(label)) and entry["method"] != "control":
+            if entry["method"] == "notes" or (is_adapter(self.variants.path(label)) and entry["method"] != "control"):
                 if (key := digest(rows := self._lessons_of(label))) not in self.scopes:
                     self.scopes[key] = build_scope(self.diagnosis, rows, self.outside, self.settings.scope_model)
                 self.variants.add_scope(label, self.scopes[key])
@@ -371,9 +400,12 @@ class Run:
         # A served original is `vanilla` itself, unless there are local variants, which need the local one.
         baseline = "served-original" if original and local else "vanilla"
         if local or not original:
-            evaluation.add_original(LocalResponder(self.vanilla))
+            evaluation.add_original(self.original)
         for label in local:
             path = self.variants.path(label)
+            if notes.holds_notes(path):
+                evaluation.add_variant(notes.noted(self.original, label, path, self.settings))
+                continue
             try:
                 scope = stored_scope(path) if self.uses_scope else None
                 evaluation.add_variant(LocalResponder(self.loader.saved(label, path)), scope)
@@ -427,7 +459,9 @@ class Run:
         rows = []
         for label in filter(labels.__contains__, self._current_variants()):
             if records := self._records(label):
-                path = self.variants.path(label)
+                if notes.holds_notes(path := self.variants.path(label)):
+                    rows += notes.noted(self.original, label, path, self.settings).forms(self.evaluator, records)
+                    continue
                 scope = stored_scope(path) if self.uses_scope else None
                 rows += tested_forms(self.evaluator, records, self.loader.saved(label, path), self.vanilla, scope)
         return rows

@@ -12,10 +12,10 @@ from ..evaluation.outcome import Outcome
 from ..evaluation.verdict import variant_decision
 from ..models import hub
 from ..models.cache import processes
-from ..models.card import model_card
+from ..models.card import model_card, notes_card
 from ..models.loading import holds_multimodal, kind_of
 from ..models.saving import keep_original_files
-from ..scope import RECORD, storage
+from ..scope import NOTES, RECORD, storage
 from ..scope.scope import Scope
 from ..settings import Settings
 from ..terminal import is_main
@@ -79,8 +79,11 @@ class Variants:
             self.write_card(label)
 
     def _make_presentable(self, folder: Path) -> None:
-        """Give a whole model its original's files, and let the weights be read by whoever may read the folder."""
-        if kind_of(folder) == "model" and self.settings.model:
+        """Tie the variant to its original, and let the weights be read by whoever may read the folder."""
+        configs = [folder / name for name in ("adapter_config.json", NOTES) if (folder / name).exists()]
+        if configs and hub.is_commit(commit := self.record.get("fingerprints", {}).get("model", "")):
+            Folder(folder).write(configs[0].name, json.loads(configs[0].read_bytes()) | {"revision": commit})
+        elif not configs and self.settings.model:
             keep_original_files(self.settings.model, folder)
         (folder / "README.md").touch()
         for path in folder.glob("*.safetensors"):
@@ -89,6 +92,10 @@ class Variants:
     def write_card(self, label: str, outcome: Outcome | None = None) -> None:
         """Replace the libraries' blank card, or our earlier one."""
         folder, base = self.models / label, hub.public_name(self.settings.model)
+        if (folder / NOTES).exists():
+            card = notes_card(label, variant_decision(outcome, label) if outcome else None)
+            (folder / "README.md").write_text(card, encoding="utf-8")
+            return
         card = model_card(
             f"models/{label}", base, kind_of(folder), self.entries[label]["method"],
             "The figures are in the run's `report.html`.", self.settings.system_prompt, holds_multimodal(folder),

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..answering.prompting import MARKS
+from ..data.text import with_full_stop
 from ..grading.claims import sentences_of
 from ..grading.mentions import quantity_in
 from ..grading.terms import Terms, content, terms_of
@@ -13,7 +14,7 @@ from .assertions import Expected, Reading, old_texts, proposition, reading_of, v
 from .context import Context
 from .corrections import Correction
 from .messages import LONGEST_WHOLE, Exchange
-from .notes import approved_reply
+from .notes import answer_of, approved_reply, own_words
 
 BANNED, LOOP, VERDICT = "banned", "loop", "verdict"
 LONGEST_LOOP = 240  # characters that repeat
@@ -100,7 +101,8 @@ class Check:
     def fault(self, reason: str, named: Named) -> Fault:
         reply = approved_reply(named.correction)
         if self.expected and self.expected[0] == named and self.expected[1].sure and verdict_in(reply) is None:
-            reply = f"{'Yes' if self.expected[1].verdict else 'No'}. {named.correction.statement or _it_is(named)}"
+            fact = own_words(named.correction) or f"It is {with_full_stop(answer_of(named.correction))}"
+            reply = f"{'Yes' if self.expected[1].verdict else 'No'}. {fact}"
         return Fault(reason, named.id, reply)
 
     def banned(self, sentence: str, answered: set[str]) -> Fault | None:
@@ -155,12 +157,6 @@ class Check:
         watch = Watch(self)
         watch.add(reply, ends=True)
         return watch.fault
-
-
-def _it_is(named: Named) -> str:
-    """Return the words after a yes or a no, for a row that has no statement."""
-    answer = named.correction.values[0]
-    return answer if answer.endswith((".", "!")) else f"It is {answer}."
 
 
 def loops(text: str) -> bool:

@@ -53,7 +53,7 @@ class CorrectedModel:
         self.model, self.tokenizer = model, tokenizer
         several = isinstance(data, list | tuple) and not any(isinstance(item, Mapping) for item in data)
         self._files = None if data is None else WatchedRows(data if several else [data], ReadSettings())
-        learnt, rows = scope and Learnt.of(scope), self._files.rows if self._files else None
+        learnt, rows = Learnt.of(scope) if scope else None, self._files.rows if self._files else None
         self.router = Router(learnt, "scoped" if has_adapter else "none", system_prompt, check=check, rows=rows)
         self._lock = threading.Lock()  # the adapter's switch belongs to the whole model
 
@@ -87,12 +87,15 @@ class CorrectedModel:
 
         shared = {name: model_kwargs[name] for name in HUB_ARGUMENTS if name in model_kwargs}
         own = shared | {"revision": model_kwargs.pop("revision", None)}
-        folder, scope = local_folder(str(path), NOTES, **own), None
-        has_adapter, base, revision = (folder / "adapter_config.json").exists(), str(path), own["revision"]
-        if has_adapter or (folder / NOTES).exists() or data is None:
+        scope, base, revision, notes = None, str(path), own["revision"], Path(path, NOTES)
+        is_plain = data is not None and not (local_folder(base, **own) / "adapter_config.json").exists()
+        has_adapter = not (notes.exists() or is_plain)
+        if has_adapter or notes.exists():
             scope = Scope.from_pretrained(path, **own)
-            with loading("adapter", str(path)):
-                config = vars(PeftConfig.from_pretrained(base, **own)) if has_adapter else _notes_config(folder)
+            with loading("adapter", base):
+                config = (
+                    vars(PeftConfig.from_pretrained(base, **own)) if has_adapter else json.loads(notes.read_bytes())
+                )
             base, revision = config["base_model_name_or_path"], config.get("revision")
             scope.load_models()
         if not base or is_url(base):
@@ -157,7 +160,3 @@ class CorrectedModel:
         output = self.model.generate(**inputs, **options)
         written = getattr(output, "sequences", output)[:, inputs["input_ids"].shape[1] :]
         return list(tokenizer.batch_decode(written, skip_special_tokens=True))
-
-
-def _notes_config(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / NOTES).read_bytes()))

@@ -24,12 +24,16 @@ def note_of(correction: Correction) -> str:
     return f"{correction.wordings[0]}\n{correction.statement or with_full_stop(answer_of(correction))}"
 
 
+def own_words(correction: Correction) -> str:
+    """Return the reply that stands by itself, or nothing if the correction has only a bare answer."""
+    answer = answer_of(correction)
+    statement = correction.statement or answer
+    return statement if is_sentence(answer) or statement.rstrip(".") != answer.rstrip(".") else ""
+
+
 def approved_reply(correction: Correction) -> str:
     """Return the statement. A bare answer comes after its question, since the user may have asked something else."""
-    answer = answer_of(correction)
-    if correction.statement or is_sentence(answer):
-        return correction.statement or answer
-    return f"{correction.wordings[0]} {with_full_stop(answer)}"
+    return own_words(correction) or f"{correction.wordings[0]} {with_full_stop(answer_of(correction))}"
 
 
 def within_budget(corrections: Mapping[str, Correction], tokens: int) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Decides what is put to the model for a conversation. The user's turns always reach it whole and once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -61,12 +61,12 @@ class Router:
 
     def __post_init__(self) -> None:
         learnt, has_adapter = self.learnt, self.adapter != "none"
-        self.corrections = learnt.corrections if learnt else {}
+        self.corrections: Mapping[str, Correction] = learnt.corrections if learnt else {}
         self.served = {name: name for name in self.corrections if has_adapter}  # from the adapter's ids to today's
         if self.rows is not None:
             rows = map(learnt.completed if learnt else scope_row, self.rows)
             encoder = self.encoder or (learnt.scope.encoder.name if learnt else None)
-            self.sheet = Scope.build(rows, model=encoder, reusing=self.sheet or (learnt and learnt.scope))
+            self.sheet = Scope.build(rows, model=encoder, reusing=self.scope)
             self.corrections = self.sheet.corrections
             self.served = {n: row.id for row in self.rows if learnt and has_adapter and (n := learnt.unchanged(row))}
         elif learnt and not has_adapter:
@@ -83,7 +83,7 @@ class Router:
     @property
     def scope(self) -> Scope | None:
         """The scope of today's corrections."""
-        return self.sheet or (self.learnt and self.learnt.scope)
+        return self.sheet or (self.learnt.scope if self.learnt else None)
 
     def route(self, conversations: Iterable[Conversation]) -> list[Route]:
         return [self._route(conversation) for conversation in conversations]
@@ -99,7 +99,7 @@ class Router:
         gives_way = meets_stale or not overruled.keys().isdisjoint(opened) or (bool(near) and near[0] in self.notes)
         adapted = not gives_way and (self.adapter == "always" or bool(opened))
         wanted = dict.fromkeys(near + opened) if gives_way else [name for name in near if name in self.notes]
-        offered = {name: own for name in wanted if (own := self._note(name, overruled.get(name)))}
+        offered = {name: note for name in wanted if (note := self._note(name, overruled.get(name)))}
         texts = within_budget(offered, self.note_tokens)
         notes = [name for name in texts if name not in overruled]
         opens = tuple(dict.fromkeys([*(opened if adapted else ()), *notes]))
@@ -123,3 +123,9 @@ class Router:
         is_on = bool(opened) or self.adapter == "always"
         near = self.learnt.scope.relevant([conversation], MOST_NOTES)[0] if self.stale and is_on else []
         return [self.served[n] for n in opened if n in self.served], any(n in self.stale for n in opened + near)
+
+
+def adapter_switch(scope: Scope, system_prompt: str | None) -> Callable[[Iterable[Conversation]], list[list[str]]]:
+    """Return a function that gives, for each conversation, the corrections for which a served adapter is on."""
+    router = Router(Learnt.of(scope), "scoped", system_prompt, check=False)
+    return lambda conversations: [list(route.opens) if route.adapted else [] for route in router.route(conversations)]

@@ -33,7 +33,7 @@ class Loader:
         """Return the release's router with today's rows."""
         router = release.router
         if self.files:
-            router = replace(router, rows=self.files.rows, sheet=current and current.router.sheet)
+            router = replace(router, rows=self.files.rows, sheet=current.router.sheet if current else None)
         if router.scope is not None:
             router.scope.load_models()
         return router

@@ -22,7 +22,7 @@ from ..scope.learnt import Learnt, scope_row
 from ..scope.notes import with_system_prompt
 from ..scope.routing import Router
 from ..scope.scope import Conversation, Scope
-from ..settings import ChatSettings, ModelSettings, ReadSettings, values
+from ..settings import ChatSettings, ModelSettings, ReadSettings, build, values
 
 CARD = "README.md"
 FILES = [*ALLOWED, *SCOPE_FILES, NOTES, CARD]  # of a variant
@@ -165,7 +165,7 @@ def _release(name: str, path: Path, decision: str | None, settings: ChatSettings
         weights = identity(str(path))
     has_scope = config.exists() and (path / SCOPE_FILES[0]).exists()
     scope = Scope.from_pretrained(path) if has_scope else _scope_for_the_check(run, settings)
-    learnt = scope and Learnt.of(scope, run.rows)
+    learnt = Learnt.of(scope, run.rows) if scope else None
     adapter = "none" if is_notes else "scoped" if has_scope else "always"
     router = replace(_router(settings, run.settings), learnt=learnt, adapter=adapter)  # type: ignore[arg-type]
     fixed = [row for row in run.rows if states_answer(row, run.replies.get(row.id, "")) and _is_asked_plainly(row)]
@@ -209,7 +209,7 @@ def _router(settings: ChatSettings, of_run: Json) -> Router:
 def _reading(settings: ChatSettings, of_run: Json) -> ReadSettings:
     """Return how to read `--data`: as the run read its own files, except where the command says otherwise."""
     given, usual = values(settings, ReadSettings), vars(ReadSettings())
-    return ReadSettings(**{n: of_run.get(n, own) if own == usual[n] else own for n, own in given.items()})
+    return build(ReadSettings, {n: of_run.get(n, own) if own == usual[n] else own for n, own in given.items()})
 
 
 def stamp(settings: ChatSettings) -> list[tuple[Path, int, int]]:

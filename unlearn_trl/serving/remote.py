@@ -23,7 +23,8 @@ class RemoteModel:
 
     def __init__(self, upstream: Upstream, template_kwargs: Json, paired: tuple[Pairing, Switch] | None = None) -> None:
         self.upstream, self.template_kwargs = upstream, template_kwargs
-        self.pairing, self.switch = paired or (None, None)
+        self.pairing = paired[0] if paired else None
+        self.switch = paired[1] if paired else None
         self._proved_at, self._proving = upstream.outages, asyncio.Lock()
         self._without_system = set[str | None]()  # the models that have refused a system role
 
