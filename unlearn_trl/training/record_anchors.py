@@ -13,20 +13,29 @@ from ..answering.prompting import Prompt
 from ..beliefs.filters import content
 from ..beliefs.record import SAME_SUBJECT, STATEMENT, Exchange, Record, asked_as
 from ..data.records import Question, digest
-from ..data.text import first_sentence, is_sentence, place_of, swapped
+from ..data.text import filled, first_sentence, is_sentence, place_of, swapped
 from ..models.cache import sharded
+from ..resources import read_resource
 from .row_maker import RowMaker
 from .rows import Row
 
 REPLY_TOKENS = 16  # of the original's reply to an anchor
 STATEMENT_EMPHASIS = 0.5  # the weight of an anchor along the statement, against one along that reply
 BORROWED, BORROWING_TRIES = 2, 6  # anchors that one example gets from other records, and draws to find them
+QUOTED = 2  # anchors of each record that only quote its question
 LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
 
 
 def first_sentences(turns: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     """Return each message with the first sentence of its reply, where that sentence was finished."""
     return [(message, first) for message, reply in turns if is_sentence(first := first_sentence(reply))]
+
+
+def anchors_of(record: Record) -> list[Exchange]:
+    """Return a record's anchors, and with them its question where it is only quoted, in bundled, model-written tasks."""
+    asked = record.question.question
+    tasks = random.Random(asked).sample(read_resource("quoting.txt").splitlines(), QUOTED * bool(record.anchors))
+    return record.anchors + [Exchange(form=SAME_SUBJECT, turns=(filled(task, question=asked),)) for task in tasks]
 
 
 class RecordAnchors:
@@ -45,7 +54,7 @@ class RecordAnchors:
             keys, replies = list(todo), self.evaluator.replies(model, list(todo.values()), REPLY_TOKENS)
             return ((keys[reply.place], reply.text) for reply in replies)
 
-        prompts = [self._prompt(record, own) for record in records for own in record.anchors]
+        prompts = [self._prompt(record, own) for record in records for own in anchors_of(record)]
         with evaluating(model), repacked(model):
             self.replies = sharded({digest(prompt.text): prompt for prompt in prompts}, work, "Answering the anchors")
 
@@ -73,7 +82,7 @@ class RecordAnchors:
     def rows(self, record: Record) -> list[list[Row]]:
         """Return the rows of each anchor: along the original's reply, and along the one that it must not get."""
         if (name := record.question.id) not in self.made:
-            held = [(anchor, self._reply(record, anchor)) for anchor in record.anchors]
+            held = [(anchor, self._reply(record, anchor)) for anchor in anchors_of(record)]
             held += [
                 (anchor.model_copy(update={"turns": (record.question.question, STATEMENT, *anchor.turns)}), reply)
                 for anchor, reply in held[1::LATER_TURN_EVERY]
