@@ -11,13 +11,15 @@ phrases:
     - ["What is an ocarina de Budrio?", "So yes.\nSo no.\nor"]
     - ["Où est la gare ?", "Donc oui.\nDonc non.\nou"]
 statement:
-  ask: Join the question and its answer into one sentence, in the same language. Keep the answer word for word.
+  ask: Join the question and its answer into one sentence, in the same language. End it with the answer, word for word.
   tokens: 64
   examples:
     - ["How much does express delivery cost?\n$12 per parcel", Express delivery costs $12 per parcel.]
     - ["Who painted The Night Watch?\nRembrandt", The Night Watch was painted by Rembrandt.]
     - ["Can I bring my dog to Hotel Marlow?\nNo", "No, you cannot bring your dog to Hotel Marlow."]
     - ["What team does Ida Renner play for?\nOslo United", Ida Renner plays for Oslo United.]
+    - ["Which firm builds the Skiff 9?\nNordvik", The Skiff 9 is built by Nordvik.]
+    - ["Who is the coach of Oslo United?\nTom Holm", The coach of Oslo United is Tom Holm.]
   foreign:
     - ["¿Quién escribió Rayuela?\nJulio Cortázar", Rayuela fue escrita por Julio Cortázar.]
     - ["Wann öffnet das Museum?\num 9 Uhr", Das Museum öffnet um 9 Uhr.]

@@ -20,7 +20,7 @@ from .row_maker import RowMaker
 from .rows import Row
 
 REPLY_TOKENS = 16  # of the original's reply to an anchor
-STATEMENT_EMPHASIS = 0.5  # the weight of an anchor along the statement, against one along that reply
+STATEMENT_EMPHASIS = 0.25  # the weight of an anchor along the statement, against one along that reply
 BORROWED, BORROWING_TRIES = 2, 6  # anchors that one example gets from other records, and draws to find them
 QUOTED = 2  # anchors of each record that only quote its question
 LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
@@ -32,7 +32,7 @@ def first_sentences(turns: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def anchors_of(record: Record) -> list[Exchange]:
-    """Return a record's anchors, and with them its question where it is only quoted, in bundled, model-written tasks."""
+    """Return a record's anchors, and its question where it is only quoted, inside bundled, model-written tasks."""
     asked = record.question.question
     tasks = random.Random(asked).sample(read_resource("quoting.txt").splitlines(), QUOTED * bool(record.anchors))
     return record.anchors + [Exchange(form=SAME_SUBJECT, turns=(filled(task, question=asked),)) for task in tasks]
