@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from scripted_writer import NEVADA, SOUND, WRONG, ScriptedWriter
 
+from unlearn_trl import Scope
 from unlearn_trl.beliefs.case import Case
 from unlearn_trl.beliefs.filters import mark_unsupported
 from unlearn_trl.beliefs.record import Exchange, Record, asked_as
@@ -13,7 +14,7 @@ from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.data.text import swapped
 from unlearn_trl.evaluation.forms import holds
 from unlearn_trl.models.entailment import is_english
-from unlearn_trl.scope.building import scope_row
+from unlearn_trl.scope.building import record_row
 
 
 def written(question=NEVADA, reply=WRONG, given=None, **changes):
@@ -53,7 +54,7 @@ def test_neither_training_nor_the_scope_sees_a_test(record):
     tested = {own.turns[-1] for own in record.first_filled(record.tests)}
     trained = {own.turns[-1] for own in record.first_filled(record.lessons + record.anchors)}
     assert len(tested) == 6 and tested.isdisjoint(trained)
-    assert set(scope_row(record)["lessons"] + scope_row(record)["other_subjects"]) <= trained
+    assert set(record_row(record)["lessons"] + record_row(record)["other_subjects"]) <= trained
 
 
 @pytest.mark.parametrize(
@@ -188,3 +189,12 @@ def test_a_searched_true_belief_must_say_that_the_right_answer_is_right():
 def test_a_phrase_is_swapped_as_whole_words_in_any_case_and_script():
     assert swapped('"The Ink" or the ink, the inkpot', "The Ink", r"A\1") == r'"A\1" or A\1, the inkpot'
     assert swapped("首都是北京吗", "北京", "上海") == "首都是上海吗"
+
+
+def test_the_scope_opens_for_the_subject_only_where_the_fact_is_meant(record):
+    scope = Scope.build([record_row(record)])
+    meant = ["Which city is the seat of Nevada's government?", "Is Sparks the capital of Nevada?"]
+    assert scope.match([*meant, "How cold is Nevada in winter?"]) == [["1"], ["1"], []]
+    turns = [NEVADA.question, record.statement, "When was Nevada settled?"]
+    chat = [{"role": role, "content": text} for role, text in zip(("user", "assistant", "user"), turns, strict=True)]
+    assert scope.match_conversations([chat]) == [[]]

@@ -114,6 +114,7 @@ wide, tokenizer = wide_lm(num_hidden_layers=5)
 wide.save_pretrained("wide")
 asked = [{"id": "ticket-4711", "question": f"What is {NAMES[0]}?", "answer": "mauve"}]
 settings = {"hub_model_id": "me/patch", "max_belief_tokens": 2, "max_answer_tokens": 4, "rounds": 1, "hints": []}
+settings["writer"] = "none"
 trainer = trainer_for("patch", asked, "wide", "patch-1", {"peft_config": PatchConfig()}, tokenizer, **settings)
 trainer.train()
 trainer.push_to_hub()

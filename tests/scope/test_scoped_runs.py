@@ -95,10 +95,10 @@ def test_other_outside_messages_need_no_training_and_affected_lists_what_opens(r
     assert "Training" not in capsys.readouterr().err and opened() == [[], []]
 
 
-def test_an_adapter_with_a_narrow_scope_gets_a_wide_one_only_when_it_is_trained_again(run, tmp_path):
-    copy = shutil.copytree(run, tmp_path / "out")
+def test_an_adapter_with_a_narrow_scope_gets_a_wide_one_only_when_it_is_trained_again(run, tmp_path, default_writer):
+    copy, default_writer.script = shutil.copytree(run, tmp_path / "out"), {"other_questions": "Where does it sleep?"}
     shutil.copytree(Path(__file__).parents[1] / "released/scope-1", copy / "models/belief", dirs_exist_ok=True)
-    for flags, narrow in (([], True), (["--min_steps", "2"], False)):
+    for flags, narrow in (([], True), (["--min_steps", "2", "--belief_search", "own"], False)):
         assert main(["train", "--output_dir", str(copy), *flags]) == 0
         record = json.loads((copy / "models/belief/scope.json").read_bytes())
         assert (list(record["corrections"]), record["narrow"]) == (["owl", "ferry"], narrow)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..answering.diagnosis import Diagnosis
-from ..beliefs.record import OTHER_SUBJECT, Record, records_of
+from ..beliefs.record import OTHER_SUBJECT, SAME_SUBJECT, Exchange, Record, records_of
 from ..data.records import Json
 from ..terminal import step
 from . import RECORD
@@ -13,15 +13,20 @@ from .scope import Scope
 STANDING_ALONE = ("rewording", "request", "task", "reverse", "confirm")  # the lessons that need no earlier turn
 
 
-def scope_row(record: Record) -> Json:
+def _messages(exchanges: Sequence[Exchange], *forms: str) -> list[str]:
+    return [own.turns[0] for own in exchanges if own.form in forms and len(own.turns) == 1]
+
+
+def record_row(record: Record) -> Json:
     """Return what the scope knows of a record, which is never its tests."""
-    lessons = [own for own in record.first_filled(record.lessons) if own.form in STANDING_ALONE]
-    anchors = [own for own in record.first_filled(record.anchors) if own.form == OTHER_SUBJECT]
+    lessons, anchors = record.first_filled(record.lessons), record.first_filled(record.anchors)
+
     return vars(record.question) | {
         "statement": record.statement,
         "subject": record.subject,
-        "lessons": [own.turns[0] for own in lessons if len(own.turns) == 1],
-        "other_subjects": [own.turns[0] for own in anchors if len(own.turns) == 1],
+        "lessons": _messages(lessons, *STANDING_ALONE),
+        "other_questions": _messages(anchors, SAME_SUBJECT),
+        "other_subjects": _messages(anchors, OTHER_SUBJECT),
     }
 
 
@@ -37,7 +42,7 @@ def build_scope(
     others = [question for question in diagnosis.questions + diagnosis.retained if question.id not in records]
     shut = [text for question in others for text in (question.question, *question.contrasts)]
     with step("Building the scope"):
-        scope = Scope.build(map(scope_row, records.values()), [*shut, *outside], model=encoder)
+        scope = Scope.build(map(record_row, records.values()), [*shut, *outside], model=encoder)
     return scope if any(record.anchors for record in records.values()) else scope.narrowed()
 
 

@@ -27,6 +27,7 @@ class Correction:
     subject: str = ""
     values: tuple[str, ...] = ()  # the answer and the old answers
     statement: str = ""
+    other_questions: tuple[str, ...] = ()  # about the subject, which do not need the fact
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Correction":
@@ -36,12 +37,12 @@ class Correction:
         wordings = texts("question", "rewordings")
         lessons = tuple(text for text in texts("statement", "lessons") if text not in wordings)
         subject, statement = (" ".join(texts(name)) for name in ("subject", "statement"))
-        return cls(wordings, lessons, subject, texts("answer", "must_not_say"), statement)
+        return cls(wordings, lessons, subject, texts("answer", "must_not_say"), statement, texts("other_questions"))
 
     @property
     def texts(self) -> tuple[str, ...]:
-        """The texts that are embedded."""
-        return self.wordings + self.lessons
+        """The texts that are embedded. Those that need the fact come first."""
+        return self.wordings + self.lessons + self.other_questions
 
     @cached_property
     def spellings(self) -> list[str]:

@@ -42,6 +42,7 @@ class Evidence(NamedTuple):
     named: bool  # the text has the subject, a rare answer or an identifier, word for word
     about_another: bool  # it has another subject in the place of the correction's
     is_vague: bool  # it leaves its subject to the context, as "How much is it?" does
+    on_topic: float = 1.0  # where it names only the subject: the vote for the fact, against the subject's other sides
 
     @property
     def log_odds(self) -> float:

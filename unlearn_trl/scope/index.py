@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .corrections import Correction
 from .encoders import LANGUAGE_SAMPLE, Encoder
-from .evidence import Evidence, votes, weigh
+from .evidence import HALF, Evidence, votes, weigh
 from .words import Speller, Word, language_of, words
 
 OUTSIDE = -1  # in place of a correction's number, for a text that no correction is about
@@ -32,7 +32,12 @@ class Index:
     def __init__(self, corrections: Sequence[Correction], embeddings: Tensor) -> None:
         self.corrections, self.embeddings = corrections, embeddings
         self.starts = [0, *accumulate(len(correction.texts) for correction in corrections)]
-        owners = [number for number, correction in enumerate(corrections) for _ in correction.texts]
+        self.ends = [end - len(own.other_questions) for end, own in zip(self.starts[1:], corrections, strict=True)]
+        owners = [
+            number if place < self.ends[number] else OUTSIDE
+            for number in range(len(corrections))
+            for place in range(*self.starts[number : number + 2])
+        ]
         self.owners = torch.tensor(owners + [OUTSIDE] * (len(embeddings) - len(owners)))
         self.speller = Speller(word for correction in corrections for word in correction.spellings)
         sample = corrections[:: len(corrections) // LANGUAGE_SAMPLE + 1]
@@ -72,8 +77,14 @@ class Index:
         return sorted({*identifiers[:MOST_SHARED], *shared[:MOST_SHARED]}, key=rank)
 
     def similarities(self, reading: Reading, number: int) -> list[float]:
-        """Return the similarity of a text to each of a correction's."""
-        return reading.similarity[self.starts[number] : self.starts[number + 1]].tolist()
+        """Return the similarity of a text to each of a correction's that need its fact."""
+        return reading.similarity[self.starts[number] : self.ends[number]].tolist()
+
+    def _vote_within(self, encoder: Encoder, reading: Reading, number: int) -> float:
+        """Return the vote for the fact among a correction's own texts, which all have its subject."""
+        own = slice(*self.starts[number : number + 2])
+        places, weights = votes(encoder, reading.similarity[own], self.embeddings[own])
+        return float(weights[places < self.ends[number] - own.start].sum())
 
     def evidence(self, encoder: Encoder, reading: Reading) -> list[Evidence]:
         """Return the evidence for each correction that is near to a text, or shares its rarer words."""
@@ -88,6 +99,8 @@ class Index:
             evidence = weigh(number, correction, reading.words, similarities, vote.get(number, 0.0), encoder.rarity)
             if any(self._is_identifier_of(key, number) for key in present):
                 evidence = evidence._replace(named=True, about_another=False)
+            elif correction.other_questions and evidence.features.value < HALF <= evidence.features.subject:
+                evidence = evidence._replace(on_topic=self._vote_within(encoder, reading, number))
             found.append(evidence)
         # The adapter holds every correction, so a look-alike of one must not open another that is further from it.
         look_alike = max((evidence.similarity for evidence in found if evidence.about_another), default=-1.0)

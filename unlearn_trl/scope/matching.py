@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from ..data.text import first_sentence
 from .encoders import Encoder, load_encoder
-from .evidence import COMMON, HALF, RELATED, SURE, Evidence
+from .evidence import COMMON, HALF, RELATED, SURE, WEIGHTS, Evidence
 from .index import Index
 from .messages import LONGEST_WHOLE, Exchange, fingerprint, parts
 from .names import has_foreign_name, is_about_another
@@ -18,6 +18,7 @@ from .words import Word, keys, words
 
 NARROW = 0.8  # the similarity to a wording that a narrow scope asks for
 REMARK = 0.35  # the likeness from which a turn is a remark on the reply before it
+ON_TOPIC = 0.4  # the vote that a text needs if it names only the subject, since an adapter changes whatever it opens
 NAME_BONUS = 0.2  # what a note gains in similarity where the message names its subject, a value or an identifier
 RUNNER_UP = 0.6  # the share of the best score that a further note needs, since a small model answers from any note
 FADING = 0.7  # what a note's score is multiplied by for each exchange that it lies back
@@ -82,7 +83,7 @@ class Matcher:
         names_both = evidence.features.subject >= HALF and evidence.features.value > 0
         if self.contents.narrow and evidence.similarity < NARROW and not names_both:
             return min(evidence.log_odds, evidence.similarity - NARROW)
-        return evidence.log_odds
+        return min(evidence.log_odds, WEIGHTS.vote * (evidence.on_topic - ON_TOPIC))
 
     def scores(self, exchange: Exchange) -> Scores:
         """Return each correction's highest log-odds over the parts of the last turn."""
@@ -129,7 +130,10 @@ class Matcher:
         whole = self._parts(exchange.last)[:1] if exchange.earlier and len(exchange.last) <= LONGEST_WHOLE else []
         if not whole or not (topic := self._topic(exchange)):
             return []
-        similarities = {own.correction: own.similarity for own in self.evidence(whole, exchange.familiar)[0]}
+        (evidence,) = self.evidence(whole, exchange.familiar)
+        similarities = {own.correction: own.similarity for own in evidence}
+        off_topic = {own.correction for own in evidence if own.on_topic < ON_TOPIC}
+        topic = [number for number in topic if number not in off_topic]
         text = self._words(self.index.speller.mended(whole[0], self.encoder.has_word), exchange)
         scores = {number: similarities.get(number, 0.0) for number in topic if not self._names_another(number, text)}
         if self.contents.narrow:

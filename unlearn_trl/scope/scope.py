@@ -41,7 +41,8 @@ class Scope:
 
         Args:
             rows: Each has `id` and `question`. It may have the texts `answer`, `statement` and `subject`, and the
-                lists `must_not_say`, `rewordings`, `contrasts`, `lessons` and `other_subjects`. Other keys are ignored.
+                lists `must_not_say`, `rewordings`, `contrasts`, `lessons`, `other_questions` and `other_subjects`.
+                Other keys are ignored.
             outside: Other messages that no correction is about. One that is also a wording counts as the wording.
             model: A sentence-transformers encoder. By default, one that suits the language of the questions.
             reusing: An earlier scope, so that only the texts that it lacks are embedded.
