@@ -28,8 +28,7 @@ BESIDE_ANOTHER = 2  # examples in each pass that ask a correction's question tog
 COPIES = 8  # of a question that is not yet answered right, in a later round or where it has no lessons
 CHOICE_COPIES = 3  # the same, for a question with choices, since each copy holds them all
 REHEARSED = 2  # lessons of each correction that is already learnt
-ANCHORS = ("own", "borrowed", "general", "own", "borrowed")  # what the examples are anchored by, in turn
-UNANCHORED = 0.4  # the share of the first round before the records' anchors join, which slow the learning of a fact
+GENERAL_EVERY = 4  # one example in so many is anchored by general text, and the others by their record's anchors
 CHECKED_TOGETHER = 16
 REPLAYED_EACH = 3  # right answers for each correction, times the setting `replay`
 AT_WHOLE_RATE = 25  # corrections, beyond which the learning rate falls
@@ -163,7 +162,7 @@ class LessonCurriculum(Curriculum):
             examples += [Example(question.id, list(rows), turn) for rows, turn in zip(own, turns, strict=True) if rows]
         examples += self._replay(len(unsaid) if number else len(self.diagnosis.wrong()), plan, rng)
         if self.settings.anchor_weight:
-            self._add_anchor_rows(examples, number, rng)
+            self._add_anchor_rows(examples, rng)
         return examples
 
     def _lessons(self, question: Question, passes: int, rng: random.Random) -> list[list[Row]]:
@@ -203,7 +202,7 @@ class LessonCurriculum(Curriculum):
         spans = [text.reply_span(*pair) for pair in self.anchor.replies.items()] + passages
         return [row_of("anchor", span) for span in spans]
 
-    def _add_anchor_rows(self, examples: list[Example], number: int, rng: random.Random) -> None:
+    def _add_anchor_rows(self, examples: list[Example], rng: random.Random) -> None:
         def endless(rows: list[list[Row]]) -> Iterator[list[Row]]:
             return cycle(rng.sample(rows, len(rows)))
 
@@ -211,11 +210,8 @@ class LessonCurriculum(Curriculum):
         for question in self._corrections():
             written = self.record_anchors.rows(self.records[question.id]) if question.id in self.records else []
             own[question.id] = endless(written + [[row] for row in self.contrast_rows(question)])
-        records = list(self.records.values())
-        for example, kind in zip(examples, cycle(ANCHORS)):
-            if kind == "general":
+        for i, example in enumerate(examples):
+            if not i % GENERAL_EVERY:
                 example.rows += next(general)
-            elif example.name in own and (self.is_mending(number) or example.turn >= UNANCHORED):
-                record = self.records.get(example.name) if kind == "borrowed" else None
-                borrowed = self.record_anchors.borrowed(record, records, rng) if record else []
-                example.rows += borrowed or next(own[example.name], [])
+            elif example.name in own:
+                example.rows += next(own[example.name], [])

@@ -12,7 +12,7 @@ from .row_maker import RowMaker
 from .rows import Row
 
 COPIES = {"reverse": 3}  # of each such lesson in one pass. Other forms have one.
-PAIRS = 6  # of a yes and a no in one pass, unless the record has more
+PAIRS = 8  # of a yes and a no in one pass, unless the record has more
 QUESTION_COPIES = 2
 ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
 LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons

@@ -10,18 +10,16 @@ from fbbs_generate import repacked
 
 from ..answering.evaluator import Evaluator, evaluating
 from ..answering.prompting import Prompt
-from ..beliefs.filters import content
 from ..beliefs.record import SAME_SUBJECT, STATEMENT, Exchange, Record, asked_as
 from ..data.records import Question, digest
-from ..data.text import filled, first_sentence, is_sentence, place_of, swapped
+from ..data.text import filled, first_sentence, is_sentence, place_of
 from ..models.cache import sharded
 from ..resources import read_resource
 from .row_maker import RowMaker
 from .rows import Row
 
 REPLY_TOKENS = 16  # of the original's reply to an anchor
-STATEMENT_EMPHASIS = 0.25  # the weight of an anchor along the statement, against one along that reply
-BORROWED, BORROWING_TRIES = 2, 6  # anchors that one example gets from other records, and draws to find them
+STATEMENT_EMPHASIS = 0.15  # the weight of an anchor along the statement, against one along that reply
 QUOTED = 2  # anchors of each record that only quote its question
 LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
 
@@ -92,21 +90,3 @@ class RecordAnchors:
                 for anchor, reply in held
             ]
         return self.made[name]
-
-    def borrowed(self, record: Record, records: Sequence[Record], rng: random.Random) -> list[Row]:
-        """Ask about this record's subject what other records ask about theirs, which a few anchors cannot cover.
-
-        A question is passed over if it shares a word with this record's lessons, since it may ask the same.
-        """
-        taught = content(" ".join([record.question.question, *(own.turns[-1] for own in record.lessons)]))
-        found = []
-        for other in rng.choices(records, k=BORROWING_TRIES) if record.subject and record.anchors else ():
-            asked = [own.turns[-1] for own in other.anchors if own.form == SAME_SUBJECT] + [other.question.question]
-            text = rng.choice(asked)
-            if (
-                other.subject
-                and (rest := swapped(text, other.subject, "")) != text
-                and taught.isdisjoint(content(rest))
-            ):
-                found.append(Exchange(turns=(swapped(text, other.subject, record.subject),)))
-        return [self.along(record, anchor) for anchor in found[:BORROWED]]
