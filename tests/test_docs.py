@@ -48,13 +48,23 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
         part.save_pretrained("tiny")
     page, quick = ROOT / "docs/walkthrough.md", "rounds: 1\nmin_steps: 0\nmax_answer_tokens: 4\nprobes: 15"
     Path("desk.yaml").write_text(blocks(page, "yaml")[0].replace(SMOL, "tiny") + quick)
-    for week, text in enumerate(blocks(page, "csv"), 1):
-        Path(f"week{week}.csv").write_text(text)
-    check, first, serve, sheet, second = commands(page, "sh")
-    assert finishes(check) and finishes(first)
-    with served(force=True, **parse(serve)[1]) as (_, server):  # a random model is not fit to ship
+    week1, new_price, week2 = blocks(page, "csv")
+    Path("week1.csv").write_text(week1)
+    Path("week2.csv").write_text(week2)
+    check, notes, first, serve, sheet, second = commands(page, "sh")
+
+    def ask(server):
         Path("ask.py").write_text(blocks(page, "py")[0].replace("http://127.0.0.1:8000/v1", server.url))
         runpy.run_path("ask.py")
+
+    assert finishes(check)
+    with served(**parse(notes)[1]) as (_, server):
+        ask(server)
+    assert rows(Path("served.jsonl"))[0]["notes"]
+    Path("week1.csv").write_text(re.sub("How much is a towel.*\n", lambda _: new_price, week1))
+    assert finishes(first)
+    with served(force=True, **parse(serve)[1]) as (_, server):  # a random model is not fit to ship
+        ask(server)
     assert finishes(sheet)
     book = openpyxl.load_workbook("marks.xlsx")
     for message, _, mark, *_ in book.active.iter_rows(min_row=2):
@@ -62,7 +72,7 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
     book.save("marks.xlsx")
     assert finishes(second)
     shutil.rmtree("runs/week1")
-    assert {row["answer"] for row in rows(Path("runs/week2/predictions.jsonl"))} & {"$3", "$5"} == {"$5"}
+    assert {row["answer"] for row in rows(Path("runs/week2/predictions.jsonl"))} & {"$3", "$5", "Mirela Voss"} == {"$5"}
     scope = unlearn_trl.CorrectedModel.from_pretrained("runs/week2/models/belief").scope
     opened = scope.match(["towel rental fee", "Can I bring my own towel?", "On which floor is the sauna?"])
     assert list(map(len, opened)) == [1, 0, 0]
@@ -71,8 +81,8 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
 def test_the_readmes_example_runs(tmp_path, monkeypatch, tiny_folder):
     monkeypatch.chdir(tmp_path)
     Path("questions.csv").write_text(blocks(PAGES[0], "csv")[0])
-    run, serve = commands(PAGES[0], "sh")
-    assert finishes([word.replace(SMOL, tiny_folder) for word in run]) and parse(serve)[0] == "serve"
+    notes, run, serve = commands(PAGES[0], "sh")
+    assert finishes([word.replace(SMOL, tiny_folder) for word in run]) and parse(notes)[0] == parse(serve)[0] == "serve"
     Path("use.py").write_text(blocks(PAGES[0], "py")[0])
     assert runpy.run_path("use.py")["corrected"].scope.ids
 
