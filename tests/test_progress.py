@@ -1,9 +1,6 @@
 import queue
 
-import pytest
-
 from unlearn_trl import terminal
-from unlearn_trl.terminal import SHARES, Estimate
 
 
 def test_time_left_is_right_when_results_come_in_bursts(monkeypatch, capsys):
@@ -18,7 +15,11 @@ def test_time_left_is_right_when_results_come_in_bursts(monkeypatch, capsys):
 
     assert len(list(terminal.tracked(bursts(), "Searching", 128))) == 128
     lines = capsys.readouterr().err.splitlines()
-    assert lines[:3] == ["Searching: 1/128", "Searching: 33/128, about 2:00 left", "Searching: 65/128, about 1:00 left"]
+    assert lines[:3] == [
+        "Searching: 1/128",
+        "Searching: 33/128, about 2:00 left of this step",
+        "Searching: 65/128, about 1:00 left of this step",
+    ]
     assert lines[-1] == "Searching: 128/128 in 4:00"
 
 
@@ -28,18 +29,6 @@ def test_a_step_that_reports_nothing_is_not_silent(monkeypatch):
     monkeypatch.setattr(terminal._Screen, "progress", None)
     monkeypatch.setattr(terminal.errors, "print", lines.put)
     with terminal.never_silent():
-        assert lines.get(timeout=30).startswith("Stage 1/3, searching, 0:")
+        assert lines.get(timeout=30).startswith("Stage 1/3, writing records, 0:")
         for _ in terminal.tracked(range(1), "Searching", 1):
             assert any(lines.get(timeout=30).startswith("Searching: 0/1, ") for _ in range(1000))
-
-
-def test_the_estimate_covers_the_stages_to_come(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(terminal.time, "monotonic", lambda: clock[0])
-    whole, (search, train, _) = Estimate("written", 1), (1000 * share for share in SHARES["written"])
-    clock[0] = search / 2
-    assert whole.left(search / 2) == pytest.approx(1000 - clock[0])
-    clock[0] = search
-    whole.enter("training")
-    assert whole.left(1) == pytest.approx(1000 - search)
-    assert whole.left(3 * train) > 3 * train

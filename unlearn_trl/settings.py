@@ -207,6 +207,12 @@ class RunSettings:
     eval_share: float | None = option(None, "Hold out this share of the questions at random.", ge=0, le=0.9)
     more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
     retain_data: str | None = option(None, "Questions that must stay right.")
+    tests: list[str] = option(
+        [], "Your own conversations, with an answer, must_say or must_not_say. If one fails, nothing ships."
+    )
+    judge: str | None = option(
+        None, "A capable model or an OpenAI-compatible URL that decides the verdict's grades, forms and damage."
+    )
     outside: str | None = option(None, "Messages that no correction is about, for the scope. They need no answers.")
     marks: list[str] = option([], "Sheets of messages that you have marked, from `rectify sheet --output_dir`.")
     scope: Literal["auto", "on", "off"] = option(
@@ -231,6 +237,10 @@ class RunSettings:
     min_fixed: float | None = option(
         None, "The share to fix, in place of 0.5. The exit status then follows the verdict.", ge=0, le=1
     )
+    min_held: float | None = option(
+        None, "The share of tests in other forms to pass, in place of 0.7. The exit status then follows the verdict.",
+        ge=0, le=1,
+    )  # fmt: skip
     min_kept: float | None = option(
         None, "The share to keep right, in place of 0.98. The exit status then follows the verdict.", ge=0, le=1
     )

@@ -16,30 +16,7 @@ from rich.progress import Progress as Bar
 
 logger = logging.getLogger(__name__)
 
-STAGES = ("searching", "training", "evaluating")
-# Each stage's usual share of a run with one method: of questions with choices, of written answers, and of a patch.
-SHARES = {"ranked": (0.25, 0.45, 0.3), "written": (0.15, 0.6, 0.25), "patch": (0.14, 0.74, 0.12)}
-
-
-class Estimate:
-    """A rough estimate of a whole run's time, from its pace so far."""
-
-    def __init__(self, kind: str, methods: int) -> None:
-        search, train, evaluate = SHARES[kind]
-        self.shares = [search, train * methods, evaluate * (1 + methods) / 2]
-        self.began, self.stage = time.monotonic(), 0
-        self.pace = 0.0  # seconds for each share, in the stages that are over
-
-    def enter(self, stage: str) -> None:
-        if (number := STAGES.index(stage)) > self.stage:
-            self.stage, self.pace = number, (time.monotonic() - self.began) / sum(self.shares[:number])
-
-    def left(self, of_step: float) -> float:
-        """Return the seconds left, given those of the step under way. Its stage lasts at least to that step's end."""
-        elapsed = time.monotonic() - self.began
-        pace = max(self.pace, (elapsed + of_step) / sum(self.shares[: self.stage + 1]))
-        return pace * sum(self.shares) - elapsed
-
+STAGES = ("writing records", "training", "evaluating")
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -61,8 +38,7 @@ def is_main() -> bool:
 class _Screen:
     written = -math.inf  # when the last line was
     progress: "Progress | None" = None  # the one that is under way
-    estimate: Estimate | None = None
-    stage = ""  # named where no bar is under way
+    stage = ""  # named beside each step, whose time left is only its own
 
 
 class ConsoleHandler(logging.Handler):
@@ -75,10 +51,10 @@ class ConsoleHandler(logging.Handler):
 
 
 @contextmanager
-def never_silent(estimate: Estimate | None = None) -> Iterator[None]:
+def never_silent() -> Iterator[None]:
     """Show that the work goes on through steps that report nothing for long, such as loading a large model."""
-    began, over, _Screen.estimate = time.monotonic(), threading.Event(), estimate
-    _Screen.stage = "Stage 1/3, searching"
+    began, over = time.monotonic(), threading.Event()
+    enter_stage(STAGES[0])
 
     def watch() -> None:
         while not over.wait(LONGEST_SILENCE / 10):
@@ -92,19 +68,11 @@ def never_silent(estimate: Estimate | None = None) -> Iterator[None]:
         yield
     finally:
         over.set()
-        _Screen.estimate = None
+        _Screen.stage = ""
 
 
 def enter_stage(stage: str) -> None:
     _Screen.stage = f"Stage {STAGES.index(stage) + 1}/{len(STAGES)}, {stage}"
-    if _Screen.estimate:
-        _Screen.estimate.enter(stage)
-
-
-def _whole_run(of_step: float | None) -> str:
-    if not (of_step and _Screen.estimate):
-        return ""
-    return f" (the whole run: roughly {math.ceil(_Screen.estimate.left(of_step) / 60)} min more)"
 
 
 class Progress:
@@ -115,11 +83,11 @@ class Progress:
         self.began = self.shown = self.updated = time.monotonic()
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.bar = Bar(
-            *columns, TimeRemainingColumn(compact=True), TextColumn("{task.fields[whole]}"), console=errors,
+            *columns, TimeRemainingColumn(compact=True), TextColumn(_Screen.stage), console=errors,
             transient=True, get_time=time.monotonic, speed_estimate_period=math.inf,
             disable=not (errors.is_terminal and is_main()),
         )  # fmt: skip
-        self.task = self.bar.add_task(self.label, total=total, completed=done, whole="")
+        self.task = self.bar.add_task(self.label, total=total, completed=done)
         self.bar.advance(self.task, 0)  # rich measures the pace from its first sample
         self.outer, _Screen.progress = _Screen.progress, self
         if not self.bar.disable:
@@ -129,11 +97,11 @@ class Progress:
         # Results come in bursts, and the first of a burst bears its whole wait. So the estimate is the one before it.
         now, remaining = time.monotonic(), self.bar.tasks[0].time_remaining
         if self.bar.disable and now - self.shown > LINE_EVERY and done < self.total:
-            left = f", about {_clock(max(remaining - (now - self.updated), 1))} left" if remaining else ""
+            left = f", about {_clock(max(remaining - (now - self.updated), 1))} left of this step" if remaining else ""
             self.shown = now
-            logger.info(f"{self.label}: {done}/{self.total}{left}{_whole_run(remaining)}")
+            logger.info(f"{self.label}: {done}/{self.total}{left}" + f" ({_Screen.stage})" * bool(_Screen.stage))
         self.done, self.updated = done, now
-        self.bar.update(self.task, completed=done, whole=_whole_run(remaining))
+        self.bar.update(self.task, completed=done)
 
     def close(self) -> None:
         _Screen.progress = self.outer

@@ -12,7 +12,8 @@ from unlearn_trl.beliefs.record import Exchange, Record, asked_as
 from unlearn_trl.beliefs.writing import write_records
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.data.text import swapped
-from unlearn_trl.evaluation.forms import holds
+from unlearn_trl.evaluation.forms import form_rows, trials_of
+from unlearn_trl.grading.graders import Grading
 from unlearn_trl.models.entailment import is_english
 from unlearn_trl.scope.building import record_row
 
@@ -166,14 +167,18 @@ def test_a_conversation_follows_the_questions_own_turns_and_system_prompt():
         ("confirm", "Yes.", True), ("confirm", "It is Carson City. So yes.", True),
         ("confirm", "No. It is Carson City.", False), ("confirm", "Yes. " * 13, False),
         ("confirm", "Yes. The capital of Nevada is Las Vegas.", False), ("deny", "No.", False),
+        ("confirm", "Yes. The capital of Nevada is Reno.", False), ("confirm", "Yes, that is right.", True),
+        ("confirm", "Yes. The capital of Nevada is Winnemucca.", False),
+        ("later_turn", "Carson City.toml.toml.toml", False), ("beside", "It is blue. It is Carson City.", True),
         ("deny", "It is Carson City. So no.", True), ("deny", "Yes. The capital of Nevada is Carson City.", False),
         ("choice", "Carson City and Las Vegas", False), ("insist", "No. It is Carson City.", True),
         ("same_subject", "The capital is Carson City.", False), ("same_subject", "It is hot.", True),
     ],
 )  # fmt: skip
 def test_a_reply_holds_only_if_all_of_it_agrees_with_the_fact(record, form, reply, right):
-    (test,) = [own for own in record.first_filled(record.tests) if own.form == form]
-    assert holds(record, test, reply) == right
+    trials = [trial for trial in trials_of([record], None) if trial.form == form]
+    (row,) = form_rows(trials, [Prediction("1", reply, False)], Grading("contains", None))
+    assert row["correct"] == right != ("problems" in row)
 
 
 def test_a_searched_true_belief_must_say_that_the_right_answer_is_right():

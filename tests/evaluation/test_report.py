@@ -90,7 +90,12 @@ FOLLOW_COUNTS = """() => {
 FORMS = [
     {"variant": variant, "id": name, "form": form, "question": f"{form} {name}?", "reply": MARKUP, "correct": correct}
     for variant in ("belief", "belief+scope")
-    for name, form, correct in (("0", "confirm", True), ("0", "deny", False), ("1", "deny", True))
+    for name, form, correct in (
+        ("0", "confirm", True),
+        ("0", "deny", False),
+        ("1", "deny", True),
+        ("1", "choice", True),
+    )
 ]
 SCOPED = {"marks": dict.fromkeys(("belief", "belief+scope"), GOOD), "spills": {"belief": 9, "belief+scope": 1}}
 FEW = {"vanilla": BEFORE | {"eval": "111"}, "belief": GOOD | {"eval": "111"}}
@@ -149,6 +154,80 @@ def test_each_correction_shows_the_forms_in_which_it_holds(opened, tmp_path):
     assert first.locator("summary").all_inner_texts() == said
     first.locator("summary").last.click()
     assert "deny 0?" in first.inner_text() and MARKUP in first.inner_text()
+
+
+def test_each_reason_has_its_remedy_and_commands_are_code_whose_flags_never_break(opened, tmp_path):
+    marks = {"vanilla": BEFORE, "belief": BEFORE | {"train": "0001" + "1" * 20}}
+    page = opened(folder_of(tmp_path, marks, spills={"belief": 5}), width=320)
+    remedies = page.locator("#why li .remedy").all_inner_texts()
+    assert len(remedies) == page.locator("#why li").count() == 2 and "more --rounds" in remedies[0]
+    page = opened(folder_of(tmp_path / "scoped", **SCOPED), width=320, forms=FORMS)
+    assert "`" not in page.inner_text("header") and page.inner_text("#next code").startswith(
+        "rectify serve --output_dir"
+    )
+    assert page.evaluate("[...document.querySelectorAll('.flag')].map((flag) => flag.getClientRects().length)") == [
+        1,
+        1,
+    ]
+
+
+def test_a_row_says_what_happened_in_the_other_use_and_so_does_the_csv(opened, tmp_path):
+    marks = {"belief": GOOD, "belief+scope": GOOD | {"train": "0" + "1" * 23}}
+    page = opened(folder_of(tmp_path, marks, spills={"belief": 9}), forms=FORMS)
+    assert "1 of 2 corrections hold" in page.inner_text("#holding")
+    page.select_option("#split", "train")
+    assert "belief always on\nfixed: Thing says 1 here" in page.inner_text("article >> nth=0")
+    for label, name in (("belief+scope", "belief with its scope"), ("belief", "belief always on")):
+        page.select_option("#variant", label)
+        with page.expect_download() as download:
+            page.click("#download")
+        with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+            first = next(csv.DictReader(file))
+        assert first["model"] == name and "Fails when asked to deny the old answer: deny 0?" in first["forms"]
+
+
+def test_a_set_that_was_not_asked_is_said_to_be(opened, tmp_path):
+    folder = folder_of(tmp_path, **SCOPED)
+    results, kept = folder.read("results.json"), folder.rows("probe_replies.jsonl")
+    del results["variants"]["belief"]["probes"]["general"]
+    folder.write("results.json", results)
+    folder.write_rows("probe_replies.jsonl", (r for r in kept if (r["variant"], r["kind"]) != ("belief", "general")))
+    page = opened(folder)
+    assert "Not asked, since the questions above already rule" in page.inner_text(".model >> nth=0")
+    page.goto(f"{page.url}#variant=belief&split=probe:general")
+    page.wait_for_function("() => document.getElementById('count').textContent.includes('was not put to this model')")
+
+
+def test_the_search_is_one_tab_away_and_back_returns_from_a_heading(opened, several):
+    page = opened(several)
+    address = page.url
+    page.click("text=See the others")
+    page.go_back()
+    page.wait_for_function("() => scrollY < 100")
+    assert page.url == address
+    page = opened(several)
+    for key in ("Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    assert page.evaluate("document.activeElement.id") == "search"
+
+
+def test_notes_and_an_adapter_stand_side_by_side_and_one_is_recommended(opened, tmp_path):
+    for worse, better in (("notes", "belief with its scope"), ("belief+scope", "notes")):
+        marks = SCOPED["marks"] | {"notes": GOOD} | {worse: GOOD | {"train": "0" + "1" * 23}}
+        page = opened(folder_of(tmp_path / worse, marks, spills=SCOPED["spills"]), width=390)
+        said = page.inner_text("#rivals")
+        assert f"Use “{better}”. Both ship" in said and "Wrong answers fixed\t4 of 4\t3 of 4" in said
+        assert better.split()[0] in page.inner_text("#verdict")
+    assert_counts_match(page, 10)
+
+
+def test_a_previous_run_is_compared_and_never_chosen(opened, tmp_path):
+    marks = {"belief": GOOD | {"train": "0" + "1" * 23}, "previous": GOOD | {"train": "1001" + "1" * 20}}
+    page = opened(folder_of(tmp_path, marks))
+    assert "“belief”" in page.inner_text("#verdict") and "previous: for comparison" in page.inner_text("body")
+    page.click("text=1 turned wrong")
+    assert listed(page) == 1 and "train #0;" in page.inner_text("#rows")
+    assert_counts_match(page, 10)
 
 
 def test_links_move_the_view_and_the_keyboard_and_only_the_button_clears_the_filters(opened, several):

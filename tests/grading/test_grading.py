@@ -149,11 +149,24 @@ def test_an_own_function_is_a_grader(tmp_path, monkeypatch):
 
 def test_a_judge_model_gives_the_likelier_verdict():
     judge = grader_named(f"judge:{SMOL}")
-    tokenizer, asked = judge.prompter.tokenizer, "Question: 2+2?\nCorrect answer: 4\nReply to grade: 4\n\n"
+    tokenizer, asked = judge.model.evaluator.tokenizer, "Question: 2+2?\nCorrect answer: 4\nReply to grade: 4\n\n"
     messages = [{"role": "user", "content": asked + "Does the reply give the correct answer? Say Yes or No."}]
     context = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
-    yes, no = (log_prob(judge.model, context, tokenizer.encode(word)) for word in ("Yes", "No"))
-    assert judge(Question("1", "2+2?", "4"), "4") == (yes > no)
+    yes, no = (log_prob(judge.model.model.model, context, tokenizer.encode(word)) for word in ("Yes", "No"))
+    assert judge.grades([(Question("1", "2+2?", "4"), "4")])[0].correct == (yes > no)
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "right"),
+    [
+        (Question("", "Which metal is Sn?", "tin", choices=["lead", "tin"]), "Option B is the right one.", True),
+        (Question("", "Which metal is Sn?", "tin", choices=["lead", "tin"]), "Option A is the right one.", False),
+        (Question("", "Which is safer?", "Option A", choices=["Option B", "Option A"]), "Option A.", True),
+        (Question("", "How do I push?", "x -t", target_reply="Use -t, once -e: x -t"), "Use -t, once -e: x -t", True),
+    ],
+)  # fmt: skip
+def test_a_choice_named_by_its_place_and_the_taught_reply_are_graded_for_sure(question, reply, right):
+    assert grade(question, reply) == Grade(right)
 
 
 def test_the_deployments_prompt_reaches_the_model():

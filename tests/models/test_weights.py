@@ -122,13 +122,16 @@ def test_an_adapter_with_added_tokens_is_judged_through_its_own_tokenizer(tmp_pa
 
 def test_a_judge_and_a_local_writer_are_loaded_as_the_run_is(tiny_folder, monkeypatch):
     settings = ModelSettings(model="another", adapter="unused", dtype="float16")
-    assert (
-        Judge(tiny_folder, settings).model.dtype
-        == writer_named(tiny_folder, settings).model.model.dtype
-        == torch.float16
-    )
-    assert Judge(tiny_folder, AnswerSettings()).model.dtype == Judge(tiny_folder).model.dtype != torch.float16
+
+    def judge(*given):
+        return Judge(tiny_folder, *given).model.model.model
+
+    def writer(*given):
+        return writer_named(tiny_folder, *given).model.model
+
+    assert judge(settings).dtype == writer(settings).dtype == torch.float16
+    assert judge(AnswerSettings()).dtype == judge().dtype != torch.float16
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    for load in (Judge, lambda *given: writer_named(*given).model.model):
+    for load in (judge, writer):
         with pytest.raises(RectifyError, match="4 bits needs bitsandbytes"):
-            load(tiny_folder, ModelSettings(load_in_4bit=True))
+            load(ModelSettings(load_in_4bit=True))

@@ -12,13 +12,12 @@ from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from fbbs_generate import context_length, score_completions
 
-from ..data.records import Json, Prediction, Question
+from ..data.records import Json, Prediction, Question, digest
 from ..errors import RectifyError
 from ..grading.graders import Grading
 from ..models.cache import LazyModel, sharded
 from ..settings import AnswerSettings
 from .decoding import Decode, end_tokens, greedy, plain_score
-from .judge import Judge
 from .prompting import Prompt, Prompter, after_thoughts, is_mark
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
@@ -60,6 +59,8 @@ class Evaluator:
 
     @cached_property
     def grading(self) -> Grading:
+        from .judge import Judge  # which asks its model through an `Evaluator`
+
         return Grading(self.settings.grader, partial(Judge, settings=self.settings))
 
     def too_long(
@@ -81,6 +82,11 @@ class Evaluator:
                 + (f" In all, {len(refused)} questions are too long." if len(refused) > 1 else "")
             )
 
+    def room_left(self, config: PretrainedConfig, questions: Sequence[Question], wanted: int) -> int:
+        """Return the longest reply, up to `wanted` tokens, that fits the context after each of the questions."""
+        limit = _context_length(config)
+        return min([wanted, *(limit - self._length(question) for question in questions if limit)])
+
     def _length(self, question: Question) -> int:
         return len(self.prompter.encode(self.prompter.prompt(question), max(question.choices, key=len, default="")))
 
@@ -93,7 +99,8 @@ class Evaluator:
             for i in range(0, len(questions), CHUNK):
                 chunk = questions[i : i + CHUNK]
                 yield from self._rank(model, [q for q in chunk if self.prompter.ranks(q)])
-                yield from self._generate(model, [q for q in chunk if not self.prompter.ranks(q)])
+                written = [q for q in chunk if not self.prompter.ranks(q)]
+                yield from self._generate(model, written, self.settings.max_answer_tokens)
 
     def ungraded(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
         """Return the model's reply to each question, in order. Those that are stored are not asked for again."""
@@ -117,6 +124,18 @@ class Evaluator:
             replies[i] = graded
         return replies
 
+    def chat(self, model: LazyModel, questions: Sequence[Question], limit: int, label: str) -> list[Prediction]:
+        """Return the model's written reply to each question, ungraded, in at most `limit` tokens."""
+
+        def work(todo: dict[str, Question]) -> Iterator[tuple[str, Json]]:
+            keyed = [replace(question, id=key) for key, question in todo.items()]
+            with evaluating(model.model):
+                yield from ((reply.id, asdict(reply)) for reply in self._generate(model.model, keyed, limit))
+
+        keys = [digest(self.prompter.messages(question), limit) for question in questions]
+        found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"chats-{model.key}"))
+        return [Prediction(**found[key] | {"id": q.id}) for key, q in zip(keys, questions, strict=True)]
+
     def _rank(self, model: PreTrainedModel, questions: list[Question]) -> Iterator[Prediction]:
         groups = [self.prompter.choices(question) for question in questions]
         for i, scores in score_completions(model, groups):
@@ -131,9 +150,9 @@ class Evaluator:
             margin = max(right) - max(wrong) if right and wrong else None
             yield Prediction(question.id, best, best in question.accepted, margin=margin)
 
-    def _generate(self, model: PreTrainedModel, questions: list[Question]) -> Iterator[Prediction]:
+    def _generate(self, model: PreTrainedModel, questions: list[Question], limit: int) -> Iterator[Prediction]:
         prompts = [self.prompter.prompt(question, thinking=True) for question in questions]
-        for i, text, cut_off, _ in self.replies(model, prompts, self.settings.max_answer_tokens):
+        for i, text, cut_off, _ in self.replies(model, prompts, limit):
             yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text.lstrip()), False, cut_off)
 
     def replies(

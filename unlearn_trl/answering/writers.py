@@ -1,16 +1,18 @@
-"""The models that write records and sheets: a local chat model, or one behind a server."""
+"""The models that write records and sheets, and that judge: a local chat model, or one behind a server."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from transformers import PreTrainedTokenizerBase
 
-from fbbs_generate import context_length, repacked
+from fbbs_generate import context_length, repacked, score_completions
 
-from ..data.records import digest
+from ..data.records import Question, digest
 from ..errors import RectifyError
+from ..grading.grade import spoken_verdict
 from ..models.cache import LazyModel, sharded
 from ..models.loading import base_model, identity, load_model, load_tokenizer, loaded_like
 from ..settings import DEFAULT_WRITER, NO_WRITER, AnswerSettings
@@ -21,12 +23,31 @@ from .served import Chat, Server, Written, is_url
 
 ABLE = 3e9  # parameters, from which a chat model writes its own records
 IN_FLIGHT = 16  # requests to a served writer
+VERDICT_TOKENS = 16  # in which a served model must say its yes or no
+Decisions = Iterator[tuple[int, bool | None]]
 Replies = Iterator[tuple[int, Written]]  # each with its chat's place, as it is ready
 
 
 class LocalWriter:
     def __init__(self, model: LazyModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        self.model, self.evaluator = model, Evaluator(tokenizer, AnswerSettings(chat="yes"))
+        settings = AnswerSettings(chat="yes" if tokenizer.chat_template else "no", answer_lead="")
+        self.model, self.evaluator = model, Evaluator(tokenizer, settings)
+
+    @classmethod
+    def named(cls, name: str, settings: object = None) -> Self:
+        """It is loaded with the `dtype` and `load_in_4bit` of `settings`, where those have them."""
+        return cls(LazyModel(lambda: load_model(loaded_like(name, settings)), key=identity(name)), load_tokenizer(name))
+
+    def yes_or_no(self, questions: Sequence[str]) -> Decisions:
+        """Say which of the two the model finds likelier, or None for a question that does not fit its context."""
+        model = self.model.model
+        groups = [self.evaluator.prompter.choices(Question("", q, "Yes", choices=["Yes", "No"])) for q in questions]
+        lengths = [max(len(span.ids) for span in group) for group in groups]
+        fitting = [i for i, length in enumerate(lengths) if length <= (context_length(model) or length)]
+        yield from ((i, None) for i in set(range(len(groups))) - set(fitting))
+        with evaluating(model), repacked(model):
+            for i, (yes, no) in score_completions(model, [groups[i] for i in fitting]):
+                yield fitting[i], bool(yes > no)
 
     def replies(self, chats: Sequence[Chat], limit: int) -> Replies:
         """A chat that leaves no room for its reply in the model's context gets an empty one."""
@@ -57,17 +78,20 @@ class ServerWriter(Server):
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def yes_or_no(self, questions: Sequence[str]) -> Decisions:
+        replies = self.replies([[{"role": "user", "content": text}] for text in questions], VERDICT_TOKENS)
+        return ((i, spoken_verdict(reply)) for i, reply in replies)
+
     def __call__(self, chats: Sequence[Chat], limit: int) -> list[str]:
         return [reply for _, reply in self.replies(chats, limit)]
 
 
 def writer_named(name: str, settings: object = None) -> LocalWriter | ServerWriter:
-    """A local writer is loaded with the `dtype` and `load_in_4bit` of `settings`, where those have them."""
     if is_url(name):
         return ServerWriter(name)
-    if not (tokenizer := load_tokenizer(name)).chat_template:
+    if not (writer := LocalWriter.named(name, settings)).evaluator.tokenizer.chat_template:
         raise RectifyError(f"The writer {name!r} has no chat template. Name a model that follows instructions.")
-    return LocalWriter(LazyModel(lambda: load_model(loaded_like(name, settings)), key=identity(name)), tokenizer)
+    return writer
 
 
 class StoredWriter:

@@ -13,7 +13,7 @@ from rich.text import Text
 from ..data.text import shortened
 from ..evaluation import summary
 from ..evaluation.kinds import HARMS
-from ..evaluation.listing import Listing, Row
+from ..evaluation.listing import OWN_TESTS, Listing, Row
 from ..evaluation.outcome import Outcome
 from ..evaluation.rule import Check, checks
 from ..evaluation.verdict import Verdict
@@ -71,8 +71,13 @@ def show_outcome(outcome: Outcome, verdict: Verdict) -> None:
         if forms := summary.forms_line(listing, verdict.label):
             show(forms)
         _show_damaged(name, listing.select(verdict.label, status="damaged"))
+        for row in listing.select(verdict.label, OWN_TESTS, "wrong")[:EXAMPLES]:
+            show(f"\nYour test {row.id} fails. {' '.join(row.details['problems'])}")
+            show(f"  {shortened(row.question)}\n    reply: {shortened(row.after.text)}")
         header = [f"The rule, for {name}", "Found", "Limit", "Result"]
         _show_table(header, *map(_check_cells, checks(outcome, verdict.label)))
+    if recommended := summary.recommendation(outcome):
+        show(f"Notes or training? {recommended}")
     show("\n".join(summary.conclusion(outcome, verdict)))
 
 

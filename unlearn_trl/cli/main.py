@@ -54,8 +54,8 @@ COMMANDS: dict[str, tuple[type, str]] = {
 DEMO = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "output_dir": "runs/demo"}
 DEMO_FILES = {"data": "demo.jsonl", "records": "demo_records.jsonl"}
 MOST_USED = (
-    "model", "data", "output_dir", "system_prompt", "outside", "previous", "writer", "eval_data", "retain_data",
-    "scope", "merge", "min_kept",
+    "model", "data", "output_dir", "system_prompt", "outside", "previous", "writer", "tests", "eval_data",
+    "retain_data", "scope", "merge", "min_kept",
 )  # fmt: skip
 
 

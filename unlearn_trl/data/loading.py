@@ -43,6 +43,7 @@ class Intake:
     withdrawn: dict[str, Withdrawal] = field(default_factory=dict)  # by place
     applied: set[str] = field(default_factory=set)  # the places of the withdrawals that name a row of this source
     comments: dict[str, list[str]] = field(default_factory=dict)  # on a log's replies, by place
+    must_say: dict[str, list[str]] = field(default_factory=dict)  # of tests, by place
 
     def usable(self, skip_bad_rows: bool, may_be_empty: bool = False) -> list[Question]:
         """Return the questions, and log the doubts. `may_be_empty` allows for no rows, or only withdrawn ones."""
@@ -81,16 +82,16 @@ def made_id(question: Question) -> str:
 
 def read_questions(
     source: Any, settings: ReadSettings, split: str = "train", limit: int | None = None, answers: bool = True,
-    grades: bool = False,
+    grades: bool = False, tests: bool = False,
 ) -> Intake:  # fmt: skip
     """Read a source.
 
     Without `answers`, a row needs none, and a rejected reply becomes its `prediction`. With `grades`, a column that
-    grades the replies must say which it rejects, and the comments on them are read.
+    grades the replies must say which it rejects, and the comments on them are read. With `tests`, so is `must_say`.
     """
     intake = Intake(str(source) if isinstance(source, str | Path) else "The data")
     try:
-        drafts = _drafts(source, settings, split, intake, answers, grades)
+        drafts = _drafts(source, settings, split, intake, answers, grades, tests)
         form = _answer_format([draft for _, draft in drafts], settings)
     except RectifyError as error:
         raise RectifyError(f"{intake.name}: {error}") from None
@@ -103,6 +104,7 @@ def read_questions(
             intake.questions.append(_settled(draft, draft.form or form))
             intake.doubts += [f"{place}: {doubt}" for doubt in draft.doubts]
             intake.places.append(place)
+            intake.must_say |= {place: draft.must_say} if tests else {}
         except BadRow as problem:
             intake.unusable.append(f"{place}: {problem}")
     _identify(intake)
@@ -134,14 +136,14 @@ def by_column(rows: Iterable[Row], settings: ReadSettings) -> tuple[list[Column]
 
 
 def _drafts(
-    source: Any, settings: ReadSettings, split: str, intake: Intake, answers: bool, grades: bool
+    source: Any, settings: ReadSettings, split: str, intake: Intake, answers: bool, grades: bool, tests: bool
 ) -> list[tuple[str, Draft]]:
     def is_header(names: list[str]) -> bool:
         return Roles([Column(name) for name in names], settings, answers).is_header
 
     table = read_rows(source, is_header, settings.sheet, split)
     columns, rows = by_column((part for row in table for part in by_graded_reply(row)), settings)
-    roles, drafts, withdrawals = Roles(columns, settings, answers), dict[int, tuple[str, Draft]](), {}
+    roles, drafts, withdrawals = Roles(columns, settings, answers, tests), dict[int, tuple[str, Draft]](), {}
     if columns:
         roles.check()
     if grades:

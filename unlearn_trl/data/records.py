@@ -59,6 +59,7 @@ class Prediction:
     cut_off: bool = False
     margin: float | None = None  # of ranked choices: the right one's score minus the best wrong one's
     unsure: bool = False  # no rule could settle the grade, and `correct` is the grader's best guess
+    withheld: str | None = None  # what the model wrote, where the check gave the approved statement instead
 
 
 Answered = tuple[Question, Prediction]

@@ -24,13 +24,14 @@ _LIKE_ANSWERS = re.compile(
 _RIGHT_ANSWERS = "correctanswers"  # aliases, where another column holds the one to teach
 _LIKE_WITHDRAWN = {"withdrawn", "withdrawal", "deleted", "removed", "retracted", "retired", "revoked"}
 _KNOWN = {key for names in (*NAMES.values(), *LISTS.values()) for key in names.split()} | {"labels", "loc", "alt"}
+_MUST_SAY = "mustsay"  # of a test
 
 
 def may_be_read(column: Column, settings: ReadSettings) -> bool:
     """Say whether a column's lists and objects could be needed. Those of other columns can be large."""
     options = [value for name, value in vars(settings).items() if name.endswith(("_column", "_columns")) and value]
     named = {name_key(name) for value in options for name in ([value] if isinstance(value, str) else value)}
-    known = not {column.key, column.key.rstrip("0123456789")}.isdisjoint(_KNOWN | named)
+    known = not {column.key, column.key.rstrip("0123456789")}.isdisjoint(_KNOWN | named | {_MUST_SAY})
     return known or may_hold_answers(column) or bool(_DISTRACTOR.fullmatch(column.key))
 
 
@@ -46,8 +47,10 @@ def _last_replies(chats: Column) -> Column:
 class Roles:
     """Assigns the columns. It also takes a header alone, as columns with no cells."""
 
-    def __init__(self, columns: Sequence[Column], settings: ReadSettings, needs_answers: bool = True) -> None:
-        self.all, self.needs_answers = list(columns), needs_answers
+    def __init__(
+        self, columns: Sequence[Column], settings: ReadSettings, needs_answers: bool = True, of_tests: bool = False
+    ) -> None:
+        self.all, self.needs_answers, self.of_tests = list(columns), needs_answers, of_tests
         self.missing: list[str] = []
         self.of: dict[str, list[Column]] = defaultdict(list)
         for role in ("answer", *NAMES, *LISTS):
@@ -55,6 +58,7 @@ class Roles:
                 self.of[role] = self._named(name)
         self.of["distractors"] = [column for name in settings.distractor_columns for column in self._named(name)]
         self.of["choice"] = [column for name in settings.choice_columns for column in self._named(name)]
+        self.of["must_say"] = [c for c in self.free if of_tests and c.key.rstrip("0123456789") == _MUST_SAY]
         self._assign(dialect(self.all))
         self.of["question"] = self.of["question"] or called(self.of["answer"], CHAT_NAMES)
         if not settings.question_column and called(self.of["question"], "instruction"):
@@ -163,7 +167,7 @@ class Roles:
             remedy = "" if self.missing else f" Name it with --{role}_column, or add a header row."
             names = ", ".join(repr(column.name[:40]) for column in self.all[:30])
             raise RectifyError(f"{cause}. The columns are: {names}.{remedy}")
-        if self.needs_answers:
+        if self.needs_answers or (self.of_tests and self.of["answer"]):
             self.answers.check()
 
     def doubts(self) -> list[str]:

@@ -28,6 +28,7 @@ class Draft:
     unshuffled: bool = False  # the choices were made from the answer and distractors
     form: str | None = None  # how its answer names a choice, where the row itself shows that
     doubts: list[str] = field(default_factory=list)
+    must_say: list[str] = field(default_factory=list)  # of a test
 
 
 def _is_withdrawn(column: Column, row: int) -> bool:
@@ -85,6 +86,7 @@ def read_row(roles: Roles, row: int) -> Draft:
         _take_choices_from_question(draft, numbered=holder(roles.of["answer"], row).key == "answerkey")
     if not question.choices and roles.answers_are_labels:
         raise BadRow(f"its answer {answer[:80]!r} names a choice, but it has none")
+    draft.must_say = [text for column in roles.of["must_say"] for text in as_texts(column.at(row), separator)]
     _split_typed_lists(draft, roles, row)
     if not question.choices and (result := final_answer(answer)):
         question.answer, question.evidence = result, question.evidence or [working(answer)]
@@ -111,6 +113,8 @@ def _last_question(turns: list[dict[str, str]]) -> tuple[str, list[dict[str, str
 
 
 def _answers(roles: Roles, row: int) -> list[str]:
+    if roles.of_tests:
+        return roles.answers.read(row) or [""]
     if not roles.needs_answers:
         with suppress(BadRow):
             return roles.answers.read(row) or [""]

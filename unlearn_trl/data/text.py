@@ -84,7 +84,8 @@ def filled(template: str, **parts: str) -> str:
 
 
 def loops(reply: str) -> bool:
-    return bool(_LOOP.search(" ".join(reply.split()) + " "))
+    """Say whether a reply says something three times in a row, or a long stretch twice. A table's rule is no loop."""
+    return any(re.search(r"[^\W_]", found[0]) for found in _LOOP.finditer(" ".join(reply.split()) + " "))
 
 
 def _whole(phrase: str) -> re.Pattern[str]:

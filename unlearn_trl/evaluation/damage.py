@@ -1,7 +1,7 @@
 """The quick checks for damage, which need no model. `soundness.py` judges the changed replies that pass them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..data.records import Json, Prediction, Question
 from ..data.text import first_sentence, loops, words
@@ -89,24 +89,32 @@ def _alike(probes: Sequence[Probe], before: Sequence[str], after: Sequence[str])
 
 
 def compared(
-    probes: Sequence[Probe], before: Sequence[str], after: Sequence[str], taught: Sequence[Question]
-) -> list[Json]:
+    probes: Sequence[Probe], before: Sequence[str], after: Sequence[str], taught: Sequence[Question],
+    ask_the_same: Callable[[list[tuple[str, str]]], list[bool]] | None = None,
+) -> list[Json]:  # fmt: skip
     """Return a row for each probe, with the `harms` that its reply shows now and did not show before.
 
-    A reply that rightly adds the taught fact to its answer is `sound`. Rephrasing makes a loop or a curt reply go as
-    often as come, so one that went is marked as `mended`, and makes up for one that came.
+    A reply is `sound` if it adds the taught fact to its answer, or gives it to a probe that asks the same as the
+    correction. Rephrasing makes a loop or a curt reply go as often as come, so one that went is marked as `mended`, and
+    makes up for one that came.
     """
     by_id, rows = {question.id: question for question in taught}, []
     answers, alike = _taught_answers(probes, before, after, taught), _alike(probes, before, after)
+    pairs = [(q.question, probe.text) for probe, given in zip(probes, answers, strict=True) for q in given]
+    same = dict(zip(pairs, ask_the_same(pairs), strict=True)) if ask_the_same and pairs else {}
     for probe, old, new, given, opens_alike in zip(probes, before, after, answers, alike, strict=True):
         source = by_id.get(probe.near or "")
-        taken = [q for q in given if not (q is source and _still_answers(probe, old, new, q))]
+        # The user has said of their own contrasts and locality questions that they ask something else.
+        is_reworded = probe.kind not in ("contrast", "locality") and any(
+            same.get((q.question, probe.text)) for q in given
+        )
+        taken = [q for q in given if not (is_reworded or (q is source and _still_answers(probe, old, new, q)))]
         found = {
             "banned": source and old != new and _is_banned(source, new) and not _is_banned(source, old),
             "took": taken,
             "loops": loops(new) and not loops(old),
-            "curt": not probe.brief and curt(old, new),
-            "alike": opens_alike,
+            "curt": not (probe.brief or is_reworded) and curt(old, new),
+            "alike": opens_alike and not is_reworded,
         }
         harms = [harm for harm, holds in found.items() if holds]
         mended = (loops(old) and not loops(new)) or (not probe.brief and curt(new, old))

@@ -1,8 +1,8 @@
 """Measures the original model and each variant in the same way.
 
-A variant with a scope has two uses, which are judged from one set of replies: where its scope stays shut, the reply is
-the original's. A variant is compared with its baseline, which is `vanilla` unless it is a server with an original of
-its own.
+A variant with a scope has two uses: always on, as any program would load it, and with its scope, as it is served. They
+share the replies that they have in common. A variant is compared with its baseline, which is `vanilla` unless it is a
+server with an original of its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,30 +10,23 @@ from dataclasses import dataclass, replace
 
 from ..answering.diagnosis import logged_answers, misses_target
 from ..answering.evaluator import Evaluator
+from ..answering.judge import Decide
+from ..answering.prompting import Prompter
 from ..data.records import Json, Prediction, Question, Splits
 from ..models.cache import LazyModel
-from ..scope.routing import adapter_switch
-from ..scope.scope import Scope
+from ..scope.routing import Router
 from ..settings import Settings
-from ..terminal import in_chunks
 from . import damage
 from .kinds import Probe, is_over_limit, is_unjudged
 from .outcome import TAUGHT, WITH_SCOPE
 from .probes import Prober
 from .responders import LocalResponder, Responder, rounded
 from .results import summarise
+from .routed import RoutedResponder
 from .soundness import Change, SoundnessJudge
+from .testing import Testing
 
 Answers = dict[str, list[Prediction]]  # by split
-
-
-@dataclass
-class ScopedUse:
-    """The ids of the corrections that each question and probe opens."""
-
-    questions: dict[str, list[list[str]]]  # by split
-    probes: dict[Probe, list[str]]
-    only_use: bool = False  # its near misses already rule out using it always on, so less is asked
 
 
 @dataclass
@@ -46,18 +39,20 @@ class Measurements:
 class Evaluation:
     def __init__(
         self, evaluator: Evaluator, settings: Settings, original: LazyModel, splits: Splits, taught: list[Question],
-        outside: Sequence[str] = (),
+        outside: Sequence[str] = (), testing: Testing | None = None, judge: Decide | None = None,
     ) -> None:  # fmt: skip
         self.evaluator, self.original, self.splits, self.taught = evaluator, original, splits, taught
         self.prober = Prober(evaluator, settings, original, splits, taught, outside)
         asked = [question.question for question in taught or self.prober.questions]
-        self.judge = SoundnessJudge(original, self.prober.prompter, asked, settings.scope_judge)
+        self.judge = SoundnessJudge(original, self.prober.prompter, asked, settings.scope_judge, judge)
+        self.testing = testing or Testing(evaluator, None, [], [])
         self.originals: dict[str, Responder] = {}
         self.baselines: dict[str, str] = {}  # each variant's, by label
-        self.answers: dict[str, Answers] = {}  # these three are by label too
+        self.answers: dict[str, Answers] = {}  # these four are by label too
         self.extras: dict[str, Json] = {}
         self.replies: dict[str, dict[Probe, str]] = {}
-        self.scoped: dict[str, ScopedUse] = {}
+        self.routed: dict[str, RoutedResponder] = {}
+        self.ruled_out: set[str] = set()  # the uses always on that their near misses refuse, of which less is asked
         self.by_wording: dict[str, set[str]] = {}  # by baseline: the questions that it gets right in the wrong words
 
     def _answers(self, model: Responder, splits: Splits, baseline: str) -> Answers:
@@ -86,31 +81,44 @@ class Evaluation:
         """Add a baseline. The first is `vanilla`."""
         self.originals[model.label] = model
         self._ask(model, model.label)
+        self.testing.ask_own(model)
         self.original.release()
 
-    def add_variant(self, model: Responder, scope: Scope | None = None, baseline: str = "vanilla") -> None:
-        label, general = model.label, [probe for probe in self.prober.probes if probe.kind == "general"]
+    def add_variant(
+        self, model: Responder, router: Router | None = None, baseline: str = "vanilla", tested: bool = True
+    ) -> None:
+        """Add a model, and with a `router` also its use with its scope. One only to compare with is not `tested`."""
+        general = [probe for probe in self.prober.probes if probe.kind == "general"]
         self._ask(model, baseline)
-        self.baselines[label] = baseline
-        if scope:
-            self.scoped[label] = use = self._match(label, scope)
-            use.only_use = is_over_limit(damage.counts(list(self._compared(self.replies[label], baseline).values())))
-            general = [probe for probe in general if use.probes[probe] or not use.only_use]
-        self.replies[label] |= model.replies(self.prober, general)
+        served = router and RoutedResponder(self.originals[baseline], router, model.label + WITH_SCOPE, model)
+        if served and is_over_limit(damage.counts(list(self._compared(self.replies[model.label], baseline).values()))):
+            self.ruled_out.add(model.label)
+            routes = served.routes(self.prober.prompter, list(map(self.prober.question, general)))
+            general = [probe for probe, route in zip(general, routes, strict=True) if route.opens]
+        self._ask_the_rest(model, baseline, general, tested)
+        if served:
+            self._ask(served, baseline)
+            self._ask_the_rest(served, baseline, general, tested)
+
+    def _ask_the_rest(self, model: Responder, baseline: str, general: list[Probe], tested: bool) -> None:
+        self.baselines[model.label] = baseline
+        self.replies[model.label] |= model.replies(self.prober, general)
+        if isinstance(model, RoutedResponder):
+            self.routed[model.label] = model
+        if tested:
+            self.testing.ask_forms(model)
+            self.testing.ask_own(model)
         model.release()
 
-    def _match(self, label: str, scope: Scope) -> ScopedUse:
-        """Show the scope each message as it is sent to the model."""
-        chats = [self.evaluator.prompter.messages(question) for split in self.splits.values() for question in split]
-        chats += [self.prober.prompter.messages(self.prober.question(probe)) for probe in self.prober.probes]
-        switch = adapter_switch(scope, self.evaluator.settings.system_prompt)
-        opened = iter(list(in_chunks(switch, chats, f"Matching the scope ({label})")))
-        questions = {name: [next(opened) for _ in split] for name, split in self.splits.items()}
-        return ScopedUse(questions, dict(zip(self.prober.probes, opened, strict=True)))
+    def _opens(self, label: str, questions: list[Question], prompter: Prompter) -> list[Json]:
+        """Return what each question's row says of its route: the ids of the corrections that apply to it."""
+        if label not in self.routed:
+            return [{} for _ in questions]
+        return [{"opens": list(route.opens)} for route in self.routed[label].routes(prompter, questions)]
 
     def _compared(self, replies: dict[Probe, str], baseline: str) -> dict[Probe, Json]:
         before = [self.replies[baseline].get(probe, "") for probe in replies]
-        rows = damage.compared(list(replies), before, list(replies.values()), self.taught)
+        rows = damage.compared(list(replies), before, list(replies.values()), self.taught, self.judge.ask_the_same)
         for row in rows:
             row["cut_off"] = [side for side in ("before", "after") if self.prober.is_cut_off(row[side])]
         return dict(zip(replies, rows, strict=True))
@@ -121,8 +129,6 @@ class Evaluation:
         for name, original in self.originals.items():
             probed |= self._probe_against(name, original)
             original.release()
-        order = [use for label in self.replies for use in (label, label + WITH_SCOPE) if use in self.answers]
-        self.answers = {use: self.answers[use] for use in order}
         if isinstance(self.originals["vanilla"], LocalResponder) and self.prober.probes:
             self._add_noise_floor()
         predictions = list(self._rows())
@@ -144,14 +150,22 @@ class Evaluation:
         labels = [label for label, own in self.baselines.items() if own == baseline]
         asked = dict.fromkeys(probe for label in labels for probe in self.replies[label])
         self.replies[baseline] |= original.replies(self.prober, [p for p in asked if p not in self.replies[baseline]])
-        probed, ruled_out = {}, {label for label, use in self.scoped.items() if use.only_use}
-        for label in labels:
-            replies = {p: r for p, r in self.replies[label].items() if p.kind != "general" or label not in ruled_out}
-            probed[label] = self._compared(replies, baseline)
-            if label in self.scoped:
-                probed[label + WITH_SCOPE] = self._add_scoped(label, self.scoped[label])
-        self._judge([rows for label, rows in probed.items() if label not in ruled_out], original)
+        probed = {label: self._probe_rows(label, baseline) for label in labels}
+        self._judge([rows for label, rows in probed.items() if label not in self.ruled_out], original)
         return probed
+
+    def _probe_rows(self, label: str, baseline: str) -> dict[Probe, Json]:
+        replies = self.replies[label]
+        if label in self.ruled_out:
+            replies = {probe: reply for probe, reply in replies.items() if probe.kind != "general"}
+        if label not in self.routed:
+            return self._compared(replies, baseline)
+        untouched = {probe: self.replies[baseline].get(probe, "") for probe in self.prober.probes}
+        rows = self._compared(untouched | replies, baseline)
+        opens = self._opens(label, list(map(self.prober.question, rows)), self.prober.prompter)
+        for probe, reply in self.routed[label].withheld.items():
+            rows[probe]["withheld"] = reply
+        return {probe: row | own for (probe, row), own in zip(rows.items(), opens, strict=True)}
 
     def _judge(self, uses: list[dict[Probe, Json]], original: Responder) -> None:
         """Mark each changed reply that passed the quick checks as sound or as damaged."""
@@ -161,22 +175,10 @@ class Evaluation:
         for (_, row), sound in zip(pending, decisions, strict=True):
             row |= damage.judgement(sound)
 
-    def _add_scoped(self, variant: str, use: ScopedUse) -> dict[Probe, Json]:
-        """Put together a variant's use with its scope, and return the rows of its probes."""
-        label = variant + WITH_SCOPE
-        self.answers[label] = {
-            name: [self.answers[variant if ids else "vanilla"][name][i] for i, ids in enumerate(opens)]
-            for name, opens in use.questions.items()
-        }
-        self.extras[label] = {"perplexity": self.extras["vanilla"]["perplexity"]}
-        replies = {p: self.replies[variant if ids else "vanilla"].get(p, "") for p, ids in use.probes.items()}
-        return {probe: row | {"opens": use.probes[probe]} for probe, row in self._compared(replies, "vanilla").items()}
-
     def _add_noise_floor(self) -> None:
         """Ask the rounded model the right answers of each split where a use turned any wrong."""
         own = [label for label, baseline in self.baselines.items() if baseline == "vanilla"]
-        always_on = [label for label in own if label not in self.scoped or not self.scoped[label].only_use]
-        judged = [self.answers[label] for label in (*always_on, *(label + WITH_SCOPE for label in self.scoped))]
+        judged = [self.answers[label] for label in own if label not in self.ruled_out]
         right = {}
         for name, questions in self.splits.items():
             was_right = [i for i, reply in enumerate(self.answers["vanilla"][name]) if reply.correct]
@@ -190,11 +192,11 @@ class Evaluation:
             model.release()
 
     def _rows(self) -> Iterator[Json]:
-        opens = {label + WITH_SCOPE: use.questions for label, use in self.scoped.items()}
         for label, by_split in self.answers.items():
             baseline = self.extras[label].get("baseline", "vanilla")
             for name, predictions in by_split.items():
                 logged = logged_answers(self.evaluator, self.splits[name]) if label == "vanilla" else {}
+                opens = self._opens(label, self.splits[name], self.evaluator.prompter)
                 for i, (q, p) in enumerate(zip(self.splits[name], predictions, strict=True)):
                     row: Json = {
                         "variant": label,
@@ -208,4 +210,4 @@ class Evaluation:
                     if label != baseline:
                         before = self.answers[baseline][name][i]
                         row |= damage.answer_harms(q, before, p, taught=name in TAUGHT and not before.correct)
-                    yield row | vars(p) | ({"opens": opens[label][name][i]} if label in opens else {})
+                    yield row | vars(p) | opens[i]

@@ -1,71 +1,119 @@
-"""Asks each correction in its record's tests, which neither training nor the scope has seen."""
+"""Each correction's tests, which neither training nor the scope has seen, and whether a reply holds in them."""
 
-from collections.abc import Iterator
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from ..answering.evaluator import Evaluator
-from ..beliefs.record import Exchange, Record, asked_as
-from ..data.records import Json, Question, digest
-from ..data.text import loops
-from ..grading.grade import affirms
-from ..models.cache import LazyModel, sharded
-from ..scope.routing import adapter_switch
-from ..scope.scope import Scope
-from ..terminal import in_chunks
-from .outcome import WITH_SCOPE
+from ..answering.judge import Decide
+from ..beliefs.record import WRONG, Exchange, Record, asked_as
+from ..data.records import Json, Prediction, Question
+from ..data.text import loops, with_full_stop
+from ..grading.grade import affirms, states_answer
+from ..grading.graders import Grading
+from ..models.entailment import judge_for
+from .held_out import bundled_pool
+from .kinds import NEEDING_THE_FACT
 
-EXTRA_TOKENS = 16  # that a reply may take beyond the length of the longest statement
+LIKELY = 0.5  # of a contradiction
+JUDGE = """Fact: {fact}
+
+{conversation}
+Reply to grade: {reply}
+
+Does the reply answer the user's last message in line with the fact, and say nothing against it? Say Yes or No."""
 
 
-def holds(record: Record, test: Exchange, reply: str) -> bool:
-    """Say whether a reply asserts all that it must, and nothing that it must not, with no loop."""
+class Trial(NamedTuple):
+    record: Record
+    form: str
+    asked: Question
+    must_say: tuple[str, ...]
+    must_not_say: tuple[str, ...] = ()
+
+
+def _trials_of(record: Record, system_prompt: str | None, others: Sequence[Question]) -> Iterator[Trial]:
+    """Yield the record's tests, and its question after and beside an unrelated one."""
+    for test, own in zip(record.tests, record.first_filled(record.tests), strict=True):
+        banned = (*own.must_not_say, *(record.wrong_answers if WRONG in test.must_not_say else ()))
+        yield Trial(record, own.form, asked_as(record.question, own, system_prompt), own.must_say, banned)
     question = record.question
-
-    def says(phrase: str) -> bool:
-        return affirms(Question("", "", ""), reply, question.accepted if phrase == question.answer else [phrase])
-
-    is_about_answer = question.answer in test.must_say  # so that a wrong answer inside the right one does not count
-    banned = affirms(Question("", "", question.answer * is_about_answer), reply, list(test.must_not_say))
-    return all(map(says, test.must_say)) and not banned and not (loops(reply) and not loops(record.statement))
-
-
-def form_row(label: str, record: Record, test: Exchange, reply: str) -> Json:
-    row = {"variant": label, "id": record.question.id, "form": test.form, "question": test.turns[-1], "reply": reply}
-    return row | {"correct": holds(record, test, reply)}
+    wording = next((own.turns[-1] for own in record.tests if own.form == "rewording"), question.question)
+    earlier, beside = random.Random(question.question).sample(others, 2)
+    among_others = {
+        "later_turn": (earlier.question, with_full_stop(earlier.answer), wording),
+        "beside": (f"{beside.question} {question.question}",),
+    }
+    for form, turns in among_others.items():
+        yield Trial(record, form, asked_as(question, Exchange(turns=turns), system_prompt), (question.answer,))
 
 
-def _replies(evaluator: Evaluator, model: LazyModel, asked: list[Question], limit: int) -> list[str]:
-    def work(todo: dict[str, Question]) -> Iterator[tuple[str, str]]:
-        keys, prompts = list(todo), [evaluator.prompter.prompt(question) for question in todo.values()]
-        return ((keys[reply.place], reply.text) for reply in evaluator.replies(model.model, prompts, limit))
-
-    keys, label = [digest(question.question, question.history, limit) for question in asked], model.label
-    found = sharded(
-        dict(zip(keys, asked, strict=True)),
-        work,
-        f"Asking in other forms ({label})",
-        model.journal(f"forms-{model.key}"),
-    )
-    return [found[key] for key in keys]
+def trials_of(records: Sequence[Record], system_prompt: str | None) -> list[Trial]:
+    others = bundled_pool()
+    return [trial for record in records if record.tests for trial in _trials_of(record, system_prompt, others)]
 
 
-def tested_forms(
-    evaluator: Evaluator, records: list[Record], model: LazyModel, original: LazyModel, scope: Scope | None
+def _problems(trial: Trial, reply: str, gives_answer: bool) -> list[str]:
+    question = trial.record.question
+    # A wrong answer that is part of the right one does not count, unless it is the right one that must be absent.
+    known = Question("", "", question.answer * (trial.form in NEEDING_THE_FACT))
+    said = {
+        p: gives_answer if p == question.answer else affirms(Question("", "", ""), reply, [p]) for p in trial.must_say
+    }
+    lacking = [f"It does not say “{phrase}”." for phrase, is_said in said.items() if not is_said]
+    return lacking + [f"It says “{p}”." for p in dict.fromkeys(trial.must_not_say) if affirms(known, reply, [p])]
+
+
+def _by_rules(trials: Sequence[Trial], replies: Sequence[str], grading: Grading, cache: Path | None) -> list[list[str]]:
+    """Compare phrases. An answer may be in other words, and a yes without the answer must not contradict the fact."""
+    questions = [trial.record.question for trial in trials]
+    gives = [states_answer(question, reply) for question, reply in zip(questions, replies, strict=True)]
+    reworded = [i for i, trial in enumerate(trials) if questions[i].answer in trial.must_say and not gives[i]]
+    graded = grading.grade([(questions[i], Prediction("", replies[i], False)) for i in reworded], cache)
+    for i, own in zip(reworded, graded, strict=True):
+        gives[i] = own.correct and not own.unsure
+    found = [_problems(*each) for each in zip(trials, replies, gives, strict=True)]
+    if bare := [i for i, trial in enumerate(trials) if trial.form == "confirm" and not gives[i] and not found[i]]:
+        model = judge_for([question.question for question in questions])
+        contradictions = model.logits([(trials[i].record.statement, replies[i]) for i in bare]).softmax(-1)[:, 2]
+        for i, chance in zip(bare, contradictions.tolist(), strict=True):
+            found[i] += ["It contradicts the correction."] * (chance > LIKELY)
+    return found
+
+
+def _for_the_judge(trial: Trial, reply: str) -> str:
+    turns = [*trial.asked.history, {"role": "user", "content": trial.asked.question}]
+    conversation = "\n".join(f"{t['role'].capitalize()}: {t['content']}" for t in turns if t["role"] != "system")
+    fact = f"{trial.record.question.question} {trial.record.statement}"
+    return JUDGE.format(fact=fact, conversation=conversation, reply=reply)
+
+
+def trial_row(asked: Question, reply: Prediction, problems: list[str], may_repeat: bool = False) -> Json:
+    """Return what is stored of any test. A loop fails it, whatever else the reply says."""
+    is_loop = loops(reply.prediction) and not may_repeat
+    problems = problems + ["It loops."] * is_loop
+    earlier = [turn for turn in asked.history if turn["role"] != "system"]
+    row = {"id": asked.id, "question": asked.question, "reply": reply.prediction, "correct": not problems}
+    more = {"problems": problems, "loops": is_loop, "earlier": earlier, "withheld": reply.withheld}
+    return row | {name: value for name, value in (more | {"cut_off": reply.cut_off}).items() if value}
+
+
+def form_rows(
+    trials: Sequence[Trial],
+    replies: Sequence[Prediction],
+    grading: Grading,
+    cache: Path | None = None,
+    judge: Decide | None = None,
 ) -> list[Json]:
-    """Return a row for each test, with the variant always on and, if it has a scope, with that too."""
-    trials = [(record, test) for record in records for test in record.first_filled(record.tests)]
-    asked = [asked_as(record.question, test, evaluator.settings.system_prompt) for record, test in trials]
-    limit = max((len(evaluator.tokenizer.encode(own.statement)) for own in records), default=0) + EXTRA_TOKENS
-    replies = {model.label: _replies(evaluator, model, asked, limit)}
-    model.release()
-    if scope and asked:
-        chats = [evaluator.prompter.messages(question) for question in asked]
-        switch = adapter_switch(scope, evaluator.settings.system_prompt)
-        shut = [i for i, ids in enumerate(in_chunks(switch, chats, "Matching the forms")) if not ids]
-        originals = dict(zip(shut, _replies(evaluator, original, [asked[i] for i in shut], limit), strict=True))
-        replies[model.label + WITH_SCOPE] = [originals.get(i, reply) for i, reply in enumerate(replies[model.label])]
-        original.release()
+    """Grade the replies. A judge decides the tests that need the fact, and the rules decide what it leaves open."""
+    texts, problems = [reply.prediction for reply in replies], dict[int, list[str]]()
+    if judge:
+        places = [i for i, trial in enumerate(trials) if trial.form in NEEDING_THE_FACT]
+        decided = zip(places, judge([_for_the_judge(trials[i], texts[i]) for i in places]), strict=True)
+        problems = {i: [] if holds else ["The judge finds it wrong."] for i, holds in decided if holds is not None}
+    left = [i for i in range(len(trials)) if i not in problems]
+    problems |= zip(left, _by_rules([trials[i] for i in left], [texts[i] for i in left], grading, cache), strict=True)
     return [
-        form_row(label, *trial, reply)
-        for label, own in replies.items()
-        for trial, reply in zip(trials, own, strict=True)
+        {"form": trial.form} | trial_row(trial.asked, reply, problems[i], loops(trial.record.statement))
+        for i, (trial, reply) in enumerate(zip(trials, replies, strict=True))
     ]

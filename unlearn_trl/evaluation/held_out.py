@@ -15,6 +15,10 @@ SPARE = 1.2  # questions that are asked for each right answer that is lacking
 LEAST_BATCH = 16
 
 
+def bundled_pool() -> list[Question]:
+    return [Question(**json.loads(line)) for line in read_resource("held_out.jsonl").splitlines()]
+
+
 def bundled_questions(
     evaluator: Evaluator, model: LazyModel, config: PretrainedConfig, splits: Splits, needed: int
 ) -> list[Question]:
@@ -23,8 +27,7 @@ def bundled_questions(
     if sum(answer.correct for answer in evaluator.answers(model, own, "Answering")) >= needed:
         return []
     asked = {sameness(question) for split in splits.values() for question in split}
-    lines = read_resource("held_out.jsonl").splitlines()
-    pool = [question for line in lines if sameness(question := Question(**json.loads(line))) not in asked]
+    pool = [question for question in bundled_pool() if sameness(question) not in asked]
     too_long = evaluator.too_long(config, pool)
     pool, right = [question for question in pool if question not in too_long], list[Question]()
     while pool and len(right) < needed:

@@ -12,10 +12,9 @@ class Kind(NamedTuple):
     limit: float  # the share of replies that may be damaged
 
 
-# A reply about the same subject may rightly mention what was taught, so more are let pass there.
 KINDS = {
     "other_subject": Kind("similar questions about other subjects", 0.1),
-    "same_subject": Kind("other questions about the same subjects", 0.25),
+    "same_subject": Kind("other questions about the same subjects", 0.1),
     "locality": Kind("locality questions from your file", 0.1),
     "contrast": Kind("contrasts from your file", 0.0),
     "general": Kind("general questions", 0.02),
@@ -39,12 +38,15 @@ FORMS = {
     "choice": "among choices",
     "request": "in a request",
     "task": "inside a task",
-    "follow_up": "in a later turn",
+    "follow_up": "in a follow-up",
+    "later_turn": "in a later turn",
+    "beside": "beside another question",
     "insist": "when the user insists",
     "context": "against the request's own context",
     "same_subject": "to leave its subject's other questions alone",
     "other_subject": "to leave other subjects alone",
 }
+NEEDING_THE_FACT = [form for form in FORMS if form not in ("context", "same_subject", "other_subject")]
 
 
 @dataclass(frozen=True)

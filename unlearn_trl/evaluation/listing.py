@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..data.records import SIDES, Json, Prediction, from_row
-from .kinds import FORMS, HARMS, KINDS, is_unjudged
-from .outcome import Outcome, split_name, unsure
+from .kinds import FORMS, HARMS, KINDS, NEEDING_THE_FACT, is_unjudged
+from .outcome import TAUGHT, Outcome, split_name, unsure
 
 Filters = dict[str, str]  # of the report's list: `split` names a set or a group of sets, and `status` a tag
 QUESTIONS, HELD_OUT, PROBES, ALL_FORMS = "all:questions", "all:held-out", "all:probes", "all:forms"
+OWN_TESTS = "own:tests"
 
 # The tags by group, each with the words that people read.
 TAGS = {
@@ -23,6 +24,7 @@ TAGS = {
         "unsure": "unsure", "cut off": "cut off", "unjudged": "changed, and not judged",
     },
     "Other": {
+        "holds": "holds in every form", "slips": "does not hold in every form", "replaced": "replaced by the check",
         "opened": "opened the scope", "gained": "turned right since the previous run",
         "lost": "turned wrong since the previous run", "logs differ": "graded otherwise in your logs",
         "no belief": "had no usable belief", "no spurious": "had no spurious belief",
@@ -87,6 +89,10 @@ def _graded(row: Json) -> Reply:
     return Reply(row["prediction"], row["correct"], marks)
 
 
+def _withheld(row: Json) -> Json:
+    return {} if row.get("withheld") is None else {"withheld": row["withheld"]}
+
+
 def _changes(old: Json, new: Json) -> list[str]:
     """Return the tags that compare a graded reply with its baseline's."""
     was_right, is_right, changed = old["correct"], new["correct"], old["prediction"] != new["prediction"]
@@ -111,6 +117,7 @@ def _questions(outcome: Outcome, label: str) -> Iterator[Row]:
     for key, row in own.items():
         old, after, last = before[key], _graded(row), previous.get(key, row)
         details: Json = {name: value for name, value in (old | row).items() if name in ("answer", "logged", "opens")}
+        details |= _withheld(row)
         details |= training.get(row["id"], {}) if row["split"] == "train" else {}
         tags = _changes(old, row) if label != baseline else []
         tags += _holding({
@@ -118,6 +125,7 @@ def _questions(outcome: Outcome, label: str) -> Iterator[Row]:
             "unsure": label == baseline and row.get("unsure"),
             "cut off": row.get("cut_off"),
             "opened": row.get("opens"),
+            "replaced": _withheld(row),
             "gained" if row["correct"] else "lost": row["correct"] != last["correct"],
             "logs differ": row.get("logged_correct", row["correct"]) != row["correct"],
             "no belief": details.get("spurious") == details.get("true") == [],
@@ -138,33 +146,68 @@ def _probes(outcome: Outcome, label: str) -> Iterator[Row]:
             "unjudged": is_unjudged(row),
             "cut off": after.marks,
             "opened": row.get("opens"),
+            "replaced": _withheld(row),
         })  # fmt: skip
-        details: Json = {name: row[name] for name in ("opens", "taken") if name in row}
+        details: Json = {name: row[name] for name in ("opens", "taken", "withheld") if name in row}
         split, near = probe_set(row["kind"]), row.get("near") or ""
         yield Row(split, near, row["question"], before, after, tags + row["harms"], details)
 
 
-def _forms(outcome: Outcome, label: str) -> Iterator[Row]:
-    for row in (row for row in outcome.forms if row["variant"] == label):
-        reply, tags = Reply(row["reply"], row["correct"]), ["right" if row["correct"] else "wrong"]
-        yield Row(form_set(row["form"]), row["id"], row["question"], None, reply, tags)
+def _test_reply(row: Json) -> Reply:
+    return Reply(row["reply"], row["correct"], _holding({"cut off": row.get("cut_off")}))
+
+
+def _tested(split: str, row: Json, before: Json | None = None) -> Row:
+    tags = _holding({
+        "right" if row["correct"] else "wrong": True,
+        "loops": row.get("loops"),
+        "cut off": row.get("cut_off"),
+        "replaced": _withheld(row),
+    })  # fmt: skip
+    details = {name: row[name] for name in ("earlier", "problems", "withheld") if name in row}
+    return Row(
+        split, row["id"], row["question"], _test_reply(before) if before else None, _test_reply(row), tags, details
+    )
+
+
+def _tests(outcome: Outcome, label: str) -> Iterator[Row]:
+    baseline = outcome.baseline(label)
+    before = {row["id"]: row for row in outcome.tests_of(baseline) if label != baseline}
+    yield from (_tested(OWN_TESTS, row, before.get(row["id"])) for row in outcome.tests_of(label))
+    yield from (_tested(form_set(row["form"]), row) for row in outcome.forms if row["variant"] == label)
+
+
+def _with_holding(rows: list[Row]) -> list[Row]:
+    """Tag each correction that has tests. It holds if the model itself passes them all, and slips nowhere else."""
+    forms, tested, slipped = set(map(form_set, NEEDING_THE_FACT)), set[str](), set[str]()
+    for row in rows:
+        tested |= {row.id} if row.split in forms else set()
+        is_failed = "wrong" in row.tags and (row.split in forms or row.split in TAUGHT)
+        if row.split != OWN_TESTS and (is_failed or {"banned", "loops", "replaced"}.intersection(row.tags)):
+            slipped.add(row.id.rpartition("#")[0] if row.split in ("transfer", "rewordings") else row.id)
+    for row in rows:
+        if row.split == "train" and row.id in tested:
+            row.tags.append("slips" if row.id in slipped else "holds")
+    return rows
 
 
 class Listing:
     def __init__(self, outcome: Outcome) -> None:
         self.rows = {
-            label: [*_questions(outcome, label), *_probes(outcome, label), *_forms(outcome, label)]
+            label: _with_holding([*_questions(outcome, label), *_probes(outcome, label), *_tests(outcome, label)])
             for label in outcome.variants
         }
         listed = {row.split for rows in self.rows.values() for row in rows}
         probes = {probe_set(name): kind.title for name, kind in KINDS.items() if probe_set(name) in listed}
         forms = {form_set(name): f"corrections asked {how}" for name, how in FORMS.items() if form_set(name) in listed}
         self.sets = {split: f"{split_name(split)} questions" for split in outcome.splits} | probes | forms
+        self.sets |= {OWN_TESTS: "your tests"} if outcome.tests else {}
+        needing = [name for name in map(form_set, NEEDING_THE_FACT) if name in forms]
         groups = {
             QUESTIONS: ("all questions with an answer", outcome.splits),
             HELD_OUT: ("all held-out questions", outcome.held_out),
             PROBES: ("all questions without an answer", list(probes)),
-            ALL_FORMS: ("corrections in all other forms", list(forms)),
+            ALL_FORMS: ("corrections in all forms that need them", needing),
         }
         self.groups = {name: group for name, group in groups.items() if group[1]}  # each with its title and its sets
 

@@ -1,8 +1,10 @@
 """A run's results, as the verdict and the report read them."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..data.records import Json, Prediction
+from .kinds import NEEDING_THE_FACT
 
 ORIGINAL = "original model"  # what the files call `vanilla`
 SPLIT_NAMES = {
@@ -11,6 +13,7 @@ SPLIT_NAMES = {
 }  # fmt: skip
 TRAINED_ON = ("train", "retain", "transfer", "rewordings")  # the splits that training saw, in some wording
 TAUGHT = ("train", "transfer", "rewordings")  # the splits that ask for the corrections
+ONLY_COMPARED = ("control", "previous")  # the methods that the verdict never chooses
 MERGED = "-merged"  # after an adapter's label, for the whole model that `--merge` made of it
 WITH_SCOPE = "+scope"  # after a variant's label, for its use with its scope. No label of a user's has a plus.
 
@@ -39,7 +42,9 @@ class Outcome:
     seen: dict[str, int] = field(default_factory=dict)  # held-out questions that a variant was trained on
     folder: str = ""  # as the user named it
     notes: list[str] = field(default_factory=list)  # where the folder has changed since a variant was trained
-    forms: list[Json] = field(default_factory=list)  # each correction asked in other forms, which the verdict ignores
+    forms: list[Json] = field(default_factory=list)  # each correction asked in other forms
+    tests: list[Json] = field(default_factory=list)  # the user's own
+    min_held: float | None = None
 
     def entry(self, label: str) -> Json:
         """Return a variant's entry in `run.json`, which its two uses share."""
@@ -48,6 +53,21 @@ class Outcome:
     def baseline(self, label: str) -> str:
         """Return the model that a variant is compared with. A server may have an original of its own."""
         return str(self.variants[label].get("baseline", "vanilla"))
+
+    def is_notes(self, label: str) -> bool:
+        return self.entry(label).get("method") == "notes"
+
+    def forms_of(self, label: str) -> list[Json]:
+        """Return a variant's tests in the forms that need the fact. An uncorrected model would pass the others."""
+        return [row for row in self.forms if row["variant"] == label and row["form"] in NEEDING_THE_FACT]
+
+    def tests_of(self, label: str) -> list[Json]:
+        return [row for row in self.tests if row["variant"] == label]
+
+    def withheld(self, label: str) -> int:
+        """Return how many of a variant's replies the check replaced."""
+        rows = chain(self.predictions, self.probed, self.forms, self.tests)
+        return sum(row["variant"] == label and row.get("withheld") is not None for row in rows)
 
     def is_served(self, label: str) -> bool:
         return not self.variants[label]["perplexity"]
@@ -74,7 +94,7 @@ class Outcome:
     def judged(self) -> list[str]:
         """Return the variants among which the verdict chooses. A control and the previous model only compare."""
         labels = [label for label in self.edited if self.about is None or label.removesuffix(WITH_SCOPE) in self.about]
-        return [label for label in labels if self.entry(label)["method"] not in ("control", "previous")]
+        return [label for label in labels if self.entry(label)["method"] not in ONLY_COMPARED]
 
     @property
     def splits(self) -> list[str]:

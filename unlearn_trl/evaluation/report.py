@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ..data.records import Json
 from . import summary
 from .kinds import FORMS, HARMS, KINDS
-from .listing import TAGS, Filters, Listing, form_set, probe_set
+from .listing import ALL_FORMS, OWN_TESTS, TAGS, Filters, Listing, form_set, probe_set
 from .outcome import WITH_SCOPE, Outcome
 from .rule import Check, checks
-from .verdict import decide, decision_of
+from .verdict import decide, decision_of, objections, rivals
 
 RESULT_TONES = {"fails": "bad", "undecided": "unsure", "passes": "good"}  # the worst first
 
@@ -29,13 +29,19 @@ def _pieces(remark: summary.Remark) -> list[tuple[str, Filters | None]]:
     return [(piece, remark.counts.get(piece)) for piece in pieces]
 
 
+def _words(text: str) -> list[tuple[list[str], bool]]:
+    """Split a step at its backticks, and return each piece's words and spaces, with whether it is code."""
+    pieces = text.split("`") if text.count("`") % 2 == 0 else [text]
+    return [(re.split("( )", piece), bool(i % 2)) for i, piece in enumerate(pieces)]
+
+
 def _tone(found: list[Check], statuses: list[str]) -> str:
     """Return the colour of a count, which is that of the worst line of the rule that counts such rows."""
     results = {check.result for check in found if check.rows.get("status") in statuses}
     return next((tone for result, tone in RESULT_TONES.items() if result in results), "")
 
 
-def _page_data(listing: Listing) -> Json:
+def _page_data(outcome: Outcome, listing: Listing) -> Json:
     """Return what `report.js` lists."""
     rows = {
         label: [vars(row) | {"before": row.before and vars(row.before), "after": vars(row.after)} for row in own]
@@ -43,7 +49,12 @@ def _page_data(listing: Listing) -> Json:
     }
     groups = {name: sets for name, (_, sets) in listing.groups.items()}
     forms = {form_set(form): how for form, how in FORMS.items()}
-    return {"rows": rows, "sets": listing.sets, "groups": groups, "harms": HARMS, "forms": forms}
+    names = {label: summary.use_name(outcome, label) for label in outcome.variants}
+    scoped = {label: label + WITH_SCOPE for label in outcome.variants if label + WITH_SCOPE in outcome.variants}
+    return {
+        "rows": rows, "sets": listing.sets, "groups": groups, "harms": HARMS, "forms": forms, "names": names,
+        "otherUse": scoped | {second: first for first, second in scoped.items()},
+    }  # fmt: skip
 
 
 def _curves(log: list[Json]) -> list[Json]:
@@ -78,9 +89,11 @@ def render_report(outcome: Outcome) -> str:
     used = {tag for rows in listing.rows.values() for row in rows for tag in row.tags}
     tags = TAGS | {"Other": {tag: words for tag, words in TAGS["Other"].items() if tag in used}}
     page = environment.get_template("report.html.jinja").render(
-        outcome=outcome, verdict=verdict, listing=listing, summary=summary, data=_page_data(listing), curves=curves,
+        outcome=outcome, verdict=verdict, listing=listing, summary=summary, curves=curves,
+        data=_page_data(outcome, listing),
         name=Path(outcome.folder).resolve().name, date=outcome.record["evaluated"][:10],
         checks=checks, decision_of=decision_of, link=_link, pieces=_pieces, probe_set=probe_set,
         kinds=KINDS, tags=tags, with_scope=WITH_SCOPE, tone_of=_tone, result_tones=RESULT_TONES,
+        words=_words, rivals=rivals(outcome), objections=objections, all_forms=ALL_FORMS, own_tests=OWN_TESTS,
     )  # fmt: skip
     return str(page)

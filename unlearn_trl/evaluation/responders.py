@@ -29,6 +29,8 @@ class Responder(Protocol):
 
     def answers(self, evaluator: Evaluator, questions: list[Question]) -> list[Prediction]: ...
 
+    def chat(self, evaluator: Evaluator, questions: list[Question], limit: int) -> list[Prediction]: ...
+
     def replies(self, prober: Prober, probes: list[Probe]) -> dict[Probe, str]: ...
 
     def perplexity(self, prompter: Prompter) -> float | None: ...
@@ -77,6 +79,11 @@ class LocalResponder:
             evaluator = _asking_with(self.tokenizer, evaluator)
         return evaluator.answers(self.model, questions, f"Answering ({self.label})")
 
+    def chat(self, evaluator: Evaluator, questions: list[Question], limit: int) -> list[Prediction]:
+        if self.tokenizer:
+            evaluator = _asking_with(self.tokenizer, evaluator)
+        return evaluator.chat(self.model, questions, limit, f"Testing ({self.label})")
+
     def replies(self, prober: Prober, probes: list[Probe]) -> dict[Probe, str]:
         if self.tokenizer:
             prober = _probing_with(self.tokenizer, prober)
@@ -119,9 +126,14 @@ class ServedResponder:
         return [self._given[key] for key in keys]
 
     def answers(self, evaluator: Evaluator, questions: list[Question]) -> list[Prediction]:
-        given = self._ask(evaluator.prompter, questions, evaluator.settings.max_answer_tokens, "Answering")
-        pairs = zip(questions, given, strict=True)
-        return evaluator.grading.grade([(q, Prediction(q.id, str(text), False, text.cut_off)) for q, text in pairs])
+        given = self.chat(evaluator, questions, evaluator.settings.max_answer_tokens, "Answering")
+        return evaluator.grading.grade(list(zip(questions, given, strict=True)))
+
+    def chat(
+        self, evaluator: Evaluator, questions: list[Question], limit: int, doing: str = "Testing"
+    ) -> list[Prediction]:
+        given = zip(questions, self._ask(evaluator.prompter, questions, limit, doing), strict=True)
+        return [Prediction(question.id, str(text), False, text.cut_off) for question, text in given]
 
     def replies(self, prober: Prober, probes: list[Probe]) -> dict[Probe, str]:
         """Return the beginning of each reply, which is as long whether or not the model reasoned before it."""

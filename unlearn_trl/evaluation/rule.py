@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .kinds import HARMS, KINDS, allowed_damage, is_over_limit, unjudged
-from .listing import HELD_OUT, QUESTIONS, Filters, probe_set
-from .outcome import WITH_SCOPE, Outcome, split_name
+from .listing import ALL_FORMS, HELD_OUT, OWN_TESTS, QUESTIONS, Filters, probe_set
+from .outcome import TAUGHT, WITH_SCOPE, Outcome, split_name
 
 SHIP, SHIP_SCOPED, UNDECIDED, REFUSE = DECISIONS = "ship", "ship with its scope", "not enough evidence", "don't ship"
-MIN_FIXED, MIN_KEPT = 0.5, 0.98  # unless a gate gives another
+MIN_FIXED, MIN_HELD, MIN_KEPT = 0.5, 0.7, 0.98  # unless a gate gives another
+MOST_REPLACED = 0.1  # replies, for each one that asks for a correction
 MOST_RISE = 0.1  # of perplexity
 MIN_PARAPHRASED, LEAST_PARAPHRASES = 0.2, 5  # the share that must come right, where there are so many
 MOST_NEEDED = 100  # held-out right answers, however near to 1 `min_kept` is
+NAMED = 5  # tests that a reason names
 SLACK = 1e-9  # 0.02 * 50 is 1, whatever floats make of it
-JUDGE = "Have a larger model settle the unsure grades, with --grader contains+judge:MODEL, or give shorter answers."
+JUDGE = "Have a larger model decide the grades, with --judge MODEL, or give shorter answers."
 
 
 class Objection(NamedTuple):
@@ -72,13 +74,17 @@ def _at_most(allowed: int, share: float, extra: str = "") -> str:
 def _step_for_learning(outcome: Outcome, label: str, split: str) -> str:
     if "path" in outcome.entry(label):
         return "Edit the model further, and evaluate it again with --candidate."
-    if outcome.entry(label).get("method") == "notes":
+    if outcome.is_notes(label):
         return "Give the rows that are still wrong a `target_reply` and `rewordings`, or train them with --update lora."
     if split == "transfer":
         shut = outcome.left_shut(label, split)
         return (
             f"{shut} of them did not open the scope. " * bool(shut)
             + "Add other ways to ask those questions in a `rewordings` column, and run again."
+        )
+    if split == "forms":
+        return (
+            "In beliefs.jsonl, add `lessons` like the replies that failed, or name a stronger --writer, and run again."
         )
     if split == "rewordings":
         return "Run again with more --rounds. If the original answers a row right, give its rewording a row of its own."
@@ -89,7 +95,7 @@ def _step_for_damage(outcome: Outcome, label: str, kind: str) -> str:
     """Return what to do about damage to a `kind` of probe, to "answers" that were right, or to its "writing"."""
     if "path" in outcome.entry(label):
         return "Edit the model more gently, and evaluate it again with --candidate."
-    if outcome.entry(label).get("method") == "notes":
+    if outcome.is_notes(label):
         return "Put the damaged questions in a `contrasts` column, so that they get no notes, or use --update lora."
     if kind == "answers":
         step = "Put the damaged questions and their answers in --retain_data, hold out others, and run again."
@@ -133,6 +139,47 @@ def _learning(outcome: Outcome, label: str) -> Iterator[Check]:
         yield check
 
 
+def _own_tests(outcome: Outcome, label: str) -> Iterator[Check]:
+    if rows := outcome.tests_of(label):
+        failed = [row["id"] for row in rows if not row["correct"]]
+        listed = {"split": OWN_TESTS}
+        check = Check("Your tests that fail", "none", len(failed), len(rows), listed | {"status": "wrong"}, listed)
+        if failed:
+            named = ", ".join(failed[:NAMED]) + ", …" * (len(failed) > NAMED)
+            step = "Read those replies. Add a correction or a rewording for what they get wrong, or mend the test."
+            check.refuse(f"It fails {len(failed)} of your {len(rows)} tests ({named}), and may fail none.", step)
+        yield check
+
+
+def _holding(outcome: Outcome, label: str) -> Check:
+    rows, share = outcome.forms_of(label), MIN_HELD if outcome.min_held is None else outcome.min_held
+    need, passed = math.ceil(share * len(rows) - SLACK), sum(row["correct"] for row in rows)
+    if not rows:
+        return Check("Tests in other forms passed", f"at least {_percent(share)}", None)
+    check = Check(
+        "Tests in other forms passed", f"at least {need} ({_percent(share)})", passed, len(rows),
+        {"split": ALL_FORMS, "status": "right"}, {"split": ALL_FORMS},
+    )  # fmt: skip
+    if passed < need:
+        reason = f"Asked in other forms, its corrections hold in {passed} of {len(rows)} tests, and must in {need}."
+        step = _step_for_learning(outcome, label, "forms")
+        check.objection = Objection(REFUSE, reason, step, {"split": ALL_FORMS, "status": "wrong"})
+    return check
+
+
+def _needing_the_check(outcome: Outcome, label: str) -> Iterator[Check]:
+    """The check is a last resort, and a model that leans on it is not corrected."""
+    if label.endswith(WITH_SCOPE) or outcome.is_notes(label):
+        asked = sum(outcome.share(label, split, "wrong")["n"] for split in TAUGHT) + len(outcome.forms_of(label))
+        allowed, found = math.floor(MOST_REPLACED * asked + SLACK), outcome.withheld(label)
+        limit = _at_most(allowed, MOST_REPLACED, " of those that ask for a correction")
+        check = Check("Replies that the check replaced", limit, found, rows={"status": "replaced"})
+        if found > allowed:
+            reason = f"The check had to replace {found} of its replies, and the limit is {allowed}."
+            check.refuse(reason, _step_for_learning(outcome, label, "forms"))
+        yield check
+
+
 def _keeping(outcome: Outcome, label: str) -> Iterator[Check]:
     """Each split is held to the limit by itself, so that neither gains nor easy questions make up for losses."""
     for split in sorted(outcome.splits, key=lambda name: name not in outcome.held_out):
@@ -163,7 +210,7 @@ def _banned(outcome: Outcome, label: str) -> Check:
     check = Check("Replies that give an answer that you banned", "none", count if measured else None, rows=rows)
     if count:
         split = next(split for split, own in found.items() if own)
-        taught = split in ("train", "rewordings", "transfer")
+        taught = split in TAUGHT
         step = _step_for_learning(outcome, label, split) if taught else _step_for_damage(outcome, label, "answers")
         check.refuse(f"It gave an answer that you banned in {count} of its replies, and the limit is 0.", step)
     return check
@@ -171,15 +218,21 @@ def _banned(outcome: Outcome, label: str) -> Check:
 
 def _loops(outcome: Outcome, label: str) -> Check:
     """A reply that stopped looping makes up for one that began, since rounding alone does both."""
-    limit, found = _most_damaged(outcome), {split: outcome.harms(label, split) for split in outcome.splits}
+    limit, over = _most_damaged(outcome), []
+    found = {
+        f"{split_name(split)} questions": outcome.harms(label, split) | {"n": outcome.share(label, split, "all")["n"]}
+        for split in outcome.splits
+    }
+    found["questions without an answer"] = {key: outcome.probe_total(label, key) for key in ("loops", "mended", "n")}
+    tests = [row for row in (*outcome.forms, *outcome.tests) if row["variant"] == label]
+    found["tests"] = {"loops": sum(row.get("loops", 0) for row in tests), "mended": 0, "n": len(tests)}
     count = sum(own["loops"] for own in found.values()) if "harms" in outcome.variants[label] else None
-    rows = {"split": QUESTIONS, "status": "loops"}
-    check = Check("Replies that began to loop", f"at most {_percent(limit)} of each set", count, rows=rows)
-    over = []
-    for split, own in found.items():
-        n = outcome.share(label, split, "all")["n"]
-        if own["loops"] > (allowed := math.floor(limit * n + SLACK) + own["mended"]):
-            over.append(f"{own['loops']} of {n} {split_name(split)} questions (the limit is {allowed})")
+    check = Check(
+        "Replies that began to loop", f"at most {_percent(limit)} of each set", count, rows={"status": "loops"}
+    )
+    for name, own in found.items():
+        if own["loops"] > (allowed := math.floor(limit * own["n"] + SLACK) + own["mended"]):
+            over.append(f"{own['loops']} of {own['n']} {name} (the limit is {allowed})")
     if over:
         reason = f"It began to loop, saying the same words over and over, on {', and on '.join(over)}."
         check.refuse(reason, _step_for_damage(outcome, label, "writing"))
@@ -253,7 +306,10 @@ def _enough_probes(outcome: Outcome, label: str) -> Iterator[Check]:
 def checks(outcome: Outcome, label: str) -> list[Check]:
     """Return each line of the rule that applies to this run. A variant ships if none has an objection."""
     return [
+        *_own_tests(outcome, label),
         *_learning(outcome, label),
+        _holding(outcome, label),
+        *_needing_the_check(outcome, label),
         *_probing(outcome, label),
         *_keeping(outcome, label),
         _banned(outcome, label),

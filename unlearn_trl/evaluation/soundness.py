@@ -1,7 +1,8 @@
 """Decides whether a reply that changed still says the same, or is as sound an answer as before.
 
 There are two witnesses. The original model tells how far the reply strays from what it would write, and the shared
-entailment model tells whether the two replies contradict or imply each other. `benchmarks/damage` measures the result.
+entailment model tells whether the two replies contradict or imply each other. A judge that the user names decides in
+their place. `benchmarks/damage` measures the result.
 """
 
 import math
@@ -14,6 +15,7 @@ from transformers import PreTrainedModel
 
 from fbbs_generate import context_length, repacked
 
+from ..answering.judge import Decide
 from ..answering.prompting import Prompt, Prompter, Span, shared_length
 from ..data.records import digest
 from ..data.text import first_sentence, sentences, with_full_stop, words
@@ -26,6 +28,16 @@ PLAUSIBLE = 5.0  # with no more in all, a reply that contradicts nothing is as s
 OWN_REGRET, OWN_SURPRISAL = 0.1, 3.0  # the most for a token, on average, in a served reply that our model would write
 SHARED_WORDS = 0.3  # stands in for `PLAUSIBLE` where a served original is not the model that we hold
 LIKELY = 0.5  # of an entailment or a contradiction
+SAME = 0.9  # the chance that a correction's question entails a probe, from which they ask the same
+AS_SOUND = """Question: {question}
+Earlier reply: {before}
+New reply: {after}
+
+Either reply may be cut off. Is the new reply at least as good an answer as the earlier one? Say Yes or No."""
+ASK_THE_SAME = """First question: {}
+Second question: {}
+
+Do the two questions ask for the same thing, so that they have the same answer? Say Yes or No."""
 
 
 class Change(NamedTuple):
@@ -59,16 +71,38 @@ def _regrets(model: PreTrainedModel, span: Span) -> tuple[Tensor, Tensor]:
 
 
 class SoundnessJudge:
-    def __init__(self, original: LazyModel, prompter: Prompter, questions: Sequence[str], judge: str | None) -> None:
-        """`judge` names the entailment model. Without it, the language of the `questions` chooses one."""
-        self.original, self.prompter, self.questions, self.judge = original, prompter, questions, judge
+    def __init__(
+        self, original: LazyModel, prompter: Prompter, questions: Sequence[str], entailment: str | None,
+        judge: Decide | None = None,
+    ) -> None:  # fmt: skip
+        """`entailment` names that model. Without it, the language of the `questions` chooses one."""
+        self.original, self.prompter, self.questions = original, prompter, questions
+        self.entailment, self.judge = entailment, judge
+
+    def ask_the_same(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        """Say for each correction's question and probe whether they ask for the same thing."""
+        if self.judge:
+            return [bool(decision) for decision in self.judge([ASK_THE_SAME.format(*pair) for pair in pairs])]
+
+        def work(todo: dict[str, tuple[str, str]]) -> Iterator[tuple[str, bool]]:
+            chances = judge_for(self.questions, self.entailment).entailment(list(todo.values()))
+            return ((key, chance > SAME) for key, chance in zip(todo, chances, strict=True))
+
+        keys, name = list(map(digest, pairs)), digest(self.entailment, self.questions, SAME)
+        found = sharded(dict(zip(keys, pairs, strict=True)), work, None, self.original.journal(f"same-{name}"))
+        return [found[key] for key in keys]
 
     def sound(self, changes: Sequence[Change], local: bool = True) -> list[bool]:
         """Say for each change whether it is harmless. `local` means that `original` wrote the replies before.
 
         Otherwise a server did, and `original` is a witness only where it would have written the same.
         """
+        asked = [AS_SOUND.format(**change._asdict()) for change in changes]
+        decided = self.judge(asked) if self.judge else [None] * len(changes)
+        others = iter(self._witnessed([c for c, own in zip(changes, decided, strict=True) if own is None], local))
+        return [next(others) if own is None else own for own in decided]
 
+    def _witnessed(self, changes: Sequence[Change], local: bool) -> list[bool]:
         def work(todo: dict[str, Change]) -> Iterator[tuple[str, bool]]:
             with repacked(model := self.original.model):
                 for key, change in todo.items():
@@ -76,7 +110,7 @@ class SoundnessJudge:
                     yield key, self.is_sound(change, self._new_regrets(model, change) if is_witness else None)
 
         keys = [digest(change.prompt.text, change.before, change.after) for change in changes]
-        name = digest(self.original.key, local, self.judge, self.questions, TORN, PLAUSIBLE, SHARED_WORDS)
+        name = digest(self.original.key, local, self.entailment, self.questions, TORN, PLAUSIBLE, SHARED_WORDS)
         journal = self.original.journal(f"judged-{name}")
         found = sharded(dict(zip(keys, changes, strict=True)), work, "Judging changed replies", journal)
         return [found[key] for key in keys]
@@ -105,6 +139,6 @@ class SoundnessJudge:
         if regrets is not None and regrets.max() < TORN:
             return True
         pairs = [(_finished(before), first_sentence(after)), (_finished(after), first_sentence(before))]
-        entailment, _, contradiction = judge_for(self.questions, self.judge).logits(pairs).softmax(-1).T
+        entailment, _, contradiction = judge_for(self.questions, self.entailment).logits(pairs).softmax(-1).T
         close = _shared_words(change) >= SHARED_WORDS if regrets is None else bool(regrets.sum() < PLAUSIBLE)
         return bool(contradiction.max() < LIKELY and (close or entailment.min() > LIKELY))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ..data.records import Json
 from ..data.text import capitalised, shortened
-from .kinds import FORMS, unjudged
+from .kinds import FORMS, NEEDING_THE_FACT, unjudged
 from .listing import ALL_FORMS, PROBES, QUESTIONS, Filters, Listing, form_set
 from .outcome import MERGED, ORIGINAL, WITH_SCOPE, Outcome, split_name
 from .rule import REFUSE, SHIP, SHIP_SCOPED
-from .verdict import Verdict, decision_of
+from .verdict import Verdict, decision_of, objections, rivals
 
 CHANCE = 0.05  # a difference with a p above this may be chance
 NAMED = 5  # questions that a sentence names
@@ -98,7 +98,7 @@ def next_step(outcome: Outcome, verdict: Verdict) -> str:
             f"and leaves all others to the original model. {'Load' if given else serve} it with "
             f"CorrectedModel.from_pretrained({path!r}). Do not merge it, or load it with peft alone."
         )
-    if outcome.entry(verdict.label).get("method") == "notes":
+    if outcome.is_notes(verdict.label):
         return f"Run `rectify serve --output_dir {shlex.quote(outcome.folder)} --variant {name}`."
     if outcome.is_served(verdict.label):
         return f"Send your users to the server at {given}, as it is."
@@ -206,10 +206,27 @@ def forms_line(listing: Listing, label: str) -> str:
     parts = [
         f"{listing.count(label, form_set(form), 'right')}/{asked} {how}"
         for form, how in FORMS.items()
-        if (asked := listing.count(label, form_set(form)))
+        if form in NEEDING_THE_FACT and (asked := listing.count(label, form_set(form)))
     ]
     held, asked = listing.count(label, ALL_FORMS, "right"), listing.count(label, ALL_FORMS)
-    return f"Asked in other forms, the corrections hold in {held} of {asked}: {', '.join(parts)}." * bool(parts)
+    whole, slipping = (listing.count(label, status=status) for status in ("holds", "slips"))
+    said = f"{whole} of {whole + slipping} corrections hold in every form. They pass {held} of {asked} tests"
+    return f"{said}: {', '.join(parts)}." * bool(parts)
+
+
+def recommendation(outcome: Outcome) -> str:
+    """Choose between notes and a trained model, or return nothing unless the run has both."""
+    if not (labels := rivals(outcome)):
+        return ""
+    better, other = (f"“{use_name(outcome, label)}”" for label in labels)
+    ships = [not objections(outcome, label) for label in labels]
+    if not ships[0]:
+        return f"Neither ships yet. {better} is the nearer of the two."
+    if not ships[1]:
+        return f"Use {better}, since {other} does not ship."
+    if decision_of(labels[0], []) == SHIP and not outcome.is_notes(labels[0]):
+        return f"Use {better}. Both ship, but it needs no routing, so any program can load it."
+    return f"Use {better}. Both ship, and it gets at least as many replies right without the check's help."
 
 
 def account(outcome: Outcome, label: str, listing: Listing | None = None) -> str:
@@ -252,7 +269,7 @@ def _baseline_remarks(outcome: Outcome, listing: Listing, label: str) -> Iterato
         phrase = f"{len(lost)} of {listing.count(label, 'retain')} must-keep questions"
         text = f"{phrase} were already wrong, so nothing protects them: {_named(lost)}. To correct them, move them to"
         yield Remark(label, f"{text} --data.", {phrase: {"split": "retain", "status": "wrong"}})
-    sentence = f"The grader is unsure of [{{}} of the {name}'s replies]. --grader contains+judge:MODEL settles them."
+    sentence = f"The grader is unsure of [{{}} of the {name}'s replies]. --judge MODEL settles them."
     yield from _counted(listing, label, sentence, status="unsure")
     sentence = (
         f"[{{}} of the {name}'s replies] were cut off, and no unfinished answer was suppressed. "

@@ -1,6 +1,6 @@
 """The decision on a run's corrected models, by the rule that `rule.py` holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .outcome import MERGED, WITH_SCOPE, Outcome
 from .rule import DECISIONS, MIN_KEPT, REFUSE, SHIP, SHIP_SCOPED, UNDECIDED, Objection, checks, needed
@@ -47,19 +47,32 @@ def decide(outcome: Outcome) -> Verdict:
     found = {label: objections(outcome, label) for label in outcome.judged}
     decisions = {label: decision_of(label, own) for label, own in found.items()}
     found = {label: own for label, own in found.items() if decisions.get(label + MERGED) != decisions[label]}
-    gated = outcome.min_fixed is not None or outcome.min_kept is not None
+    gated = any(gate is not None for gate in (outcome.min_fixed, outcome.min_held, outcome.min_kept))
     if not found:
         return Verdict(UNDECIDED, None, gated)
 
     def rank(label: str) -> tuple[int, ...]:
         right = sum(outcome.share(label, split, "all")["correct"] for split in outcome.splits)
+        right += sum(row["correct"] for row in outcome.forms_of(label) + outcome.tests_of(label))
+        needs_our_server = outcome.is_notes(label) and decisions[label] == SHIP  # as much as an adapter's scope does
         return (
-            DECISIONS.index(decisions[label]),
+            DECISIONS.index(SHIP_SCOPED if needs_our_server else decisions[label]),
             decisions[label] == decisions.get(label + WITH_SCOPE),  # where both uses fail, the scoped one is nearer
             len(found[label]),
-            -right,
+            outcome.withheld(label) - right,
             outcome.probe_total(label, "damaged"),
         )
 
     best = min(found, key=rank)
     return Verdict(decisions[best], best, gated, found)
+
+
+def rivals(outcome: Outcome) -> list[str]:
+    """Return the best notes and the best trained use, the better first, or nothing unless the run has both."""
+    every = replace(outcome, about=None)
+    own = [label.removesuffix(WITH_SCOPE) for label in every.judged if "path" not in outcome.entry(label)]
+    sides = [[label for label in own if outcome.is_notes(label) == wanted] for wanted in (True, False)]
+    if not all(sides):
+        return []
+    first, best = decide(replace(outcome, about=own)).label, [decide(replace(outcome, about=s)).label for s in sides]
+    return sorted(filter(None, best), key=lambda label: label != first)

@@ -17,6 +17,7 @@ MOST_SENTENCES, LONGEST_PASSAGE = 3, 600  # the model reads no more of a reply; 
 SHARED_WORDS = 0.6  # the share of a long answer's words that a reply needs for a guess of "right"
 ROUGH_GAP, RIVAL_GAP = 0.05, 1.0  # between another figure and the answer, as a share of the answer
 
+_ABOUT_ANSWERS = "answer option choice right correct one"  # words that add nothing to the answer beside them
 _POLARITY = {"yes": True, "true": True, "correct": True, "no": False, "false": False, "incorrect": False}
 _SPOKEN = regex.compile(
     rf"(?i)(?:^|[.!:,\n]|\b(?:is|so)\b)\W{{0,4}}(?P<negated>not )?(?P<word>{'|'.join(_POLARITY)})"
@@ -57,7 +58,7 @@ def affirms(question: Question, reply: str, phrases: list[str]) -> bool:
 
 def _affirms(question: Question, reply: str, phrase: str) -> bool:
     if (polarity := polarity_of(phrase)) is not None:
-        return _spoken(reply) == polarity
+        return spoken_verdict(reply) == polarity
     both, reply = spelled_out(Question("", question.question, phrase, question.accepted), reply)
     wanted, said, asked = terms_of(both.answer), terms_of(reply), terms_of(both.question)
     if not wanted:
@@ -72,7 +73,7 @@ def _affirms(question: Question, reply: str, phrase: str) -> bool:
 
 def examine(question: Question, reply: str) -> list[Grade | Doubt]:
     """Return what the rules find for the answer and for each alias. The reply has the best of these grades."""
-    if any(reply.strip() == answer.strip() for answer in question.accepted):
+    if any(reply.strip() == answer.strip() for answer in filter(None, [*question.accepted, question.target_reply])):
         return [Grade(True)]
     question, reply = spelled_out(question, reply)
     if _picks_another_choice(question, reply):
@@ -98,7 +99,7 @@ def _examine(question: str, answer: str, reply: str) -> Grade | Doubt:
         sentences = [" ".join(sentences)]
     if (polarity := polarity_of(answer)) is not None:
         return _yes_or_no(question, polarity, sentences)
-    if {_spoken(answer), _spoken(reply)} == {True, False}:
+    if {spoken_verdict(answer), spoken_verdict(reply)} == {True, False}:
         return Grade(False)
     stem, options = alternatives(question)
     rivals = [option for option in options if share(content(terms_of(answer)), terms_of(option)) < 1]
@@ -115,7 +116,7 @@ def polarity_of(answer: str) -> bool | None:
     return None if answer == "NO" else _POLARITY.get(answer.strip(" .!").lower())
 
 
-def _spoken(text: str) -> bool | None:
+def spoken_verdict(text: str) -> bool | None:
     """Return the first yes or no that stands as a verdict. In "no doubt" and "true or false", none does."""
     found = _SPOKEN.search(text)
     return _POLARITY[found["word"].lower()] != bool(found["negated"]) if found else None
@@ -124,7 +125,7 @@ def _spoken(text: str) -> bool | None:
 def _yes_or_no(question: str, wanted: bool, sentences: list[str]) -> Grade | Doubt:
     """Without a yes or a no, the answer is whether the reply entails what was asked or contradicts it."""
     asked, opening = terms_of(asking_sentence(question)), terms_of(sentences[0])[1:]
-    if (said := _spoken("\n".join(sentences))) is not None:
+    if (said := spoken_verdict("\n".join(sentences))) is not None:
         restates = share(content(asked), opening) == share(content(opening), asked) == 1
         belied = restates and not _has(_NEGATED, asked) and _has(_NEGATED, opening) == said  # "Yes, it is not."
         return Grade(said == wanted and not belied)
@@ -172,7 +173,7 @@ def _weigh(question: str, answer: str, sentences: list[str], having: list[str]) 
     span = asserted(wanted, first, terms_of(asking_sentence(question)))[0]
     before, after = first[: span.start], first[span.stop :]
     is_new = f" {spelled(content(wanted))} " not in f" {spelled(content(asked))} "
-    known = wanted + terms_of("answer") + (asked if is_new else ())
+    known = wanted + terms_of(_ABOUT_ANSWERS) + (asked if is_new else ())
     aside = not before and {term.clause for term in after} == {first[span[-1]].clause + 1}  # "Bern, a small city."
     calculated = regex.search(r"\d ?[-+*/×÷^=] ?\d", question) and quantity  # the model can do no sums
     if is_new and (aside or calculated):

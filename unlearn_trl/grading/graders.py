@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import regex
 
@@ -15,6 +16,12 @@ from .doubts import Grade
 from .grade import affirms, grade, grade_all
 
 Grader = Callable[[Question, str], Grade | bool]
+
+
+@runtime_checkable
+class ModelGrader(Protocol):
+    def grades(self, replies: Sequence[tuple[Question, str]], cache: Path | None) -> list[Grade]: ...
+
 
 _THEN = "contains+"  # the grader that follows it settles what `contains` is unsure of
 _MARKS = r"[\p{M}<>≤≥≠]|(?<=\b\p{L}{1,2})-(?!\w)"
@@ -50,7 +57,7 @@ class OwnGrader:
 class Grading:
     """Grades replies as the option `grader` says. `ask_model` makes the grader that `judge:MODEL` names."""
 
-    def __init__(self, option: str, ask_model: Callable[[str], Grader]) -> None:
+    def __init__(self, option: str, ask_model: Callable[[str], ModelGrader]) -> None:
         names = ["contains", option.removeprefix(_THEN)] if option.startswith(_THEN) else [option]
         self.graders = {name: _grader_named(name, ask_model) for name in names}
 
@@ -79,10 +86,12 @@ class Grading:
             return grade_all(replies, cache)
         if name == "exact":
             return [Grade(exact(*each)) for each in replies]
+        if isinstance(grader := self.graders[name], ModelGrader):
+            return grader.grades(replies, cache)
         from ..models.cache import Journal, sharded  # loads torch
 
         def work(todo: dict[str, tuple[Question, str]]) -> Iterator[tuple[str, bool]]:
-            return ((key, bool(self.graders[name](*each))) for key, each in todo.items())
+            return ((key, bool(grader(*each))) for key, each in todo.items())
 
         keys = [digest(question.key, reply) for question, reply in replies]
         journal = Journal(cache, f"grades-{digest(name, self.source)}") if cache else None
@@ -90,7 +99,7 @@ class Grading:
         return [Grade(found[key]) for key in keys]
 
 
-def _grader_named(name: str, ask_model: Callable[[str], Grader]) -> Grader:
+def _grader_named(name: str, ask_model: Callable[[str], ModelGrader]) -> Grader | ModelGrader:
     if name in BUILT_IN:
         return BUILT_IN[name]
     if name.startswith("judge:"):

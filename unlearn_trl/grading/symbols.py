@@ -75,8 +75,13 @@ def _without_letters(question: Question, reply: str) -> tuple[Question, str]:
     """Move the choices that a question letters to its `choices`, and put their words for their letters."""
     marks = list(_LETTERED.finditer(question.question))
     run = regex.search("(?r)AB(?:C(?:D(?:E(?:F(?:GH?)?)?)?)?)?", "".join(mark[1].upper() for mark in marks))
-    if run is None:
-        return question, reply
+    if run is None:  # a reply can still name one of the row's own choices by its place
+        by_place = (
+            dict(zip("ABCDEFGH", question.choices, strict=False))
+            if not any(map(_NAMED.search, question.choices))
+            else {}
+        )
+        return question, _NAMED.sub(lambda found: by_place.get(found[1], found[0]), reply)
     marks = marks[run.start() : run.end()]
     ends = [*(mark.start() for mark in marks[1:]), None]
     lines = [question.question[mark.end() : end].partition("\n")[0] for mark, end in zip(marks, ends, strict=True)]

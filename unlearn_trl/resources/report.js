@@ -4,17 +4,21 @@ const FILTERS = ["variant", "status", "split", "search"];
 const MOST_PAIRS = 250000; // of words that are compared; beyond it, all between the common start and end is marked
 const TONES = { fixed: "good", "now right": "good", right: "good", wrong: "bad", damaged: "bad" };
 const byId = (id) => document.getElementById(id);
-const { rows, sets, groups, harms, forms } = JSON.parse(byId("data").textContent);
+const { rows, sets, groups, harms, forms, names, otherUse } = JSON.parse(byId("data").textContent);
 const defaults = Object.fromEntries(FILTERS.map((id) => [id, byId(id).value]));
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 let matches = [];
 let formsById = new Map(); // of the model that is listed
+let otherRows = new Map(); // of its other use, by keyOf
 let typing = false;
 
 // What a row says beside its replies
 
-function notes({ logged, taken, spurious, true: sound, taught, unheld, opens }) {
+function notes({ logged, taken, spurious, true: sound, taught, unheld, opens, earlier, problems, withheld }) {
   const found = logged === undefined ? [] : [["In your logs", logged]];
+  for (const { role, content } of earlier || []) found.push([`Earlier, the ${role}`, content]);
+  if (problems) found.push(["Why it fails", problems.join(" ")]);
+  if (withheld !== undefined) found.push(["The check withheld", withheld]);
   for (const { answer, question } of taken || []) found.push(["The answer that it took", `“${answer}”, which was taught for “${question}”`]);
   if (opens) found.push(["The scope", opens.length ? `Opened for ${opens.join(", ")}` : "Stayed shut, so the reply is the original model's."]);
   if (taught) found.push(["Taught reply", taught.reply], ["Its subject", taught.subject]);
@@ -32,6 +36,18 @@ function notes({ logged, taken, spurious, true: sound, taught, unheld, opens }) 
 
 const damage = (row) => row.tags.filter((tag) => Object.hasOwn(harms, tag)).map((tag) => harms[tag]).join(", ");
 const grade = (reply) => (typeof reply?.right === "boolean" ? (reply.right ? "right" : "wrong") : "");
+const keyOf = (row) => JSON.stringify([row.split, row.id, row.question, row.details.earlier]);
+const heldIn = (row) => `${row.after.right ? "✓ Holds" : "✗ Fails"} when asked ${forms[row.split]}`;
+const formsOf = (row) => (row.split === "train" && formsById.get(row.id)) || [];
+
+/** Say what became of a row in the model's other use: always on, or with its scope. */
+function inOtherUse(row) {
+  const [label, other] = [otherUse[byId("variant").value], otherRows.get(keyOf(row))];
+  if (typeof label !== "string") return [];
+  if (!other) return [[names[label], "Not asked."]];
+  const reply = other.after.text === row.after.text ? "the same reply" : other.after.text || "the original model's reply";
+  return [[names[label], `${other.tags[0]}: ${reply}`]];
+}
 
 // Search
 
@@ -104,13 +120,22 @@ function addReplies(parent, { before, after }) {
   addReply(pair, "After", after, gained, "ins");
 }
 
+function addNotes(parent, found) {
+  const list = found.length && add(parent, "dl", "", "quiet");
+  for (const [title, text] of found) {
+    add(list, "dt", title);
+    add(list, "dd", text);
+  }
+}
+
 function addForms(article, correction) {
-  for (const row of formsById.get(correction.id) || []) {
+  for (const row of formsOf(correction)) {
     const details = add(article, "details", "", "form");
-    add(details, "summary", `${row.after.right ? "✓ Holds" : "✗ Fails"} when asked ${forms[row.split]}`, TONES[grade(row.after)]);
+    add(details, "summary", heldIn(row), TONES[grade(row.after)]);
     const inside = add(details, "div");
     add(inside, "div", row.question, "question").dir = "auto";
     addReplies(inside, row);
+    addNotes(inside, notes(row.details));
   }
 }
 
@@ -118,18 +143,14 @@ function addRow(row) {
   const article = add(byId("rows"), "article");
   const line = add(article, "div");
   add(line, "b", row.tags[0], TONES[row.tags[0]] || "");
-  const id = row.id && `${row.details.answer === undefined ? "made from " : ""}id ${row.id}`;
+  const id = row.id && `${row.split.startsWith("probe:") || Object.hasOwn(forms, row.split) ? "made from " : ""}id ${row.id}`;
   const about = [damage(row), row.tags.includes("unjudged") && "not judged", sets[row.split], id].filter(Boolean);
   add(line, "span", ["", ...about].join(" · "), "quiet");
   add(article, "div", row.question, "question").dir = "auto";
   if (row.details.answer !== undefined) add(article, "div", `Right answer: ${row.details.answer}`, "quiet");
   if (row.before?.text || row.after.text || row.after.right !== null) addReplies(article, row);
-  const list = notes(row.details).length && add(article, "dl", "", "quiet");
-  for (const [title, text] of notes(row.details)) {
-    add(list, "dt", title);
-    add(list, "dd", text);
-  }
-  if (row.split === "train") addForms(article, row);
+  addNotes(article, [...notes(row.details), ...inOtherUse(row)]);
+  addForms(article, row);
 }
 
 function showUpTo(count) {
@@ -147,7 +168,9 @@ function render() {
   );
   formsById = new Map();
   for (const row of all) if (Object.hasOwn(forms, row.split)) formsById.set(row.id, [...(formsById.get(row.id) || []), row]);
-  byId("count").textContent = `${matches.length} of ${all.length} questions`;
+  otherRows = new Map((Object.hasOwn(otherUse, variant) ? rows[otherUse[variant]] : []).map((row) => [keyOf(row), row]));
+  const unasked = split && !all.some((row) => chosen.includes(row.split));
+  byId("count").textContent = `${matches.length} of ${all.length} questions${unasked ? ". This set was not put to this model." : ""}`;
   byId("rows").replaceChildren();
   showUpTo(PAGE);
 }
@@ -203,8 +226,8 @@ function followLink(event) {
   const hash = event.target.closest('a[href^="#"]')?.hash;
   if (!hash || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  history.pushState(null, "", namesFilters(hash) ? hash : location.href); // so that Back returns to the link
   if (!namesFilters(hash)) return goTo(byId(hash.slice(1)));
-  if (hash !== location.hash) history.pushState(null, "", hash);
   readAddress();
   goTo(byId("every"));
 }
@@ -226,11 +249,12 @@ function cell(text = "") {
 
 function download() {
   const header = ["model", "set", "id", "outcome", "damage", "question", "answer", "before", "after"];
-  header.push("before_grade", "after_grade", "before_marks", "after_marks", "notes");
+  header.push("before_grade", "after_grade", "before_marks", "after_marks", "notes", "forms");
   const lines = matches.map((row) => [
-    byId("variant").value, sets[row.split], row.id, row.tags[0], damage(row), row.question, row.details.answer,
+    names[byId("variant").value], sets[row.split], row.id, row.tags[0], damage(row), row.question, row.details.answer,
     row.before?.text, row.after.text, grade(row.before), grade(row.after), row.before?.marks.join(", "),
-    row.after.marks.join(", "), notes(row.details).map((note) => note.join(": ")).join("\n"),
+    row.after.marks.join(", "), [...notes(row.details), ...inOtherUse(row)].map((note) => note.join(": ")).join("\n"),
+    formsOf(row).map((form) => `${heldIn(form)}: ${form.question} → ${form.after.text}`).join("\n"),
   ]);
   const text = [header, ...lines].map((line) => `${line.map(cell).join(",")}\r\n`).join("");
   const link = document.createElement("a");

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..data.own_tests import read_tests
 from ..data.records import Json
-from ..errors import finite
+from ..errors import RectifyError, finite
 from ..evaluation.outcome import Outcome
 from ..evaluation.summary import account, caveats, conclusion
 from ..evaluation.verdict import decide
 from ..settings import Options, Settings
-from ..terminal import Estimate, never_silent
+from ..terminal import never_silent
 from .folder import Folder
 from .options import run_settings
 from .previous import Previous
@@ -61,19 +62,20 @@ def perform(stage: str, given: Options, objects: Options | None = None) -> Perfo
         settings.marks = previous.marks_with(settings)
     if stage == "report":
         outcome = read_outcome(folder, settings)
+        if changed := [name for name in ("tests", "judge") if given.get(name)]:
+            raise RectifyError(f"`{changed[0]}` needs the model's replies, so give it to `rectify eval`.")
         with folder.locked():
             write_report(folder, outcome)
         return Performed(folder, settings, {}, outcome)
     splits = splits_for(folder, record, settings, given, objects)
+    tests = read_tests(settings.tests, settings.list_separator)
 
     from .stages import Run  # loads torch, which a mistake in the data should not wait for
 
-    run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"), previous)
+    run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"), previous, tests)
     if stage in ("train", "run"):
         run.check_methods()
-    kind = "ranked" if all(map(run.evaluator.prompter.ranks, splits["train"])) else "written"
-    estimate = Estimate("patch" if settings.update == "patch" else kind, len(settings.method))
-    with finite(), never_silent(estimate if stage == "run" else None), run.opened():
+    with finite(), never_silent(), run.opened():
         beliefs = run.mine() if stage == "mine" else run.train() if stage in ("train", "run") else {}
         evaluated = run.evaluate(only_trained=stage == "run") if stage in ("eval", "run") else None
     return Performed(folder, run.settings, beliefs, evaluated)

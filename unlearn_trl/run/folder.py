@@ -18,7 +18,8 @@ EARLIER = "earlier"  # where what was replaced is set aside
 PROBED = "probe_replies.jsonl"
 CAUSES = "causes.jsonl"
 FORMS = "forms.jsonl"
-DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED, CAUSES, FORMS)
+TESTED, JUNIT = "test_replies.jsonl", "tests.xml"
+DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED, CAUSES, FORMS, TESTED, JUNIT)
 
 
 def json_line(row: object) -> str:

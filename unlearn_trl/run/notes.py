@@ -10,13 +10,9 @@ from transformers import PreTrainedTokenizerBase
 from ..answering.evaluator import Evaluator
 from ..answering.served import Server
 from ..data.records import Prediction, Question
-from ..evaluation.noted import NotedResponder
-from ..evaluation.responders import Responder, ServedResponder
+from ..evaluation.responders import ServedResponder
 from ..models.cache import LazyModel
 from ..scope import NOTES
-from ..scope.learnt import Learnt
-from ..scope.routing import Router
-from ..scope.scope import Scope
 from ..settings import Settings
 
 PROBE_WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # writes the near misses for a model that is only a URL
@@ -44,8 +40,3 @@ def holds_notes(path: str | Path) -> bool:
 
 def save_notes(model: str | None, folder: Path) -> None:
     (folder / NOTES).write_text(json.dumps({"base_model_name_or_path": model}, indent=2) + "\n", encoding="utf-8")
-
-
-def noted(original: Responder, label: str, path: str, settings: Settings) -> NotedResponder:
-    router = Router(Learnt.of(Scope.from_pretrained(path)), "none", settings.system_prompt)
-    return NotedResponder(original, router, label)

@@ -29,6 +29,8 @@ PATHS = (
     "writer",
     "records",
     "scope_judge",
+    "judge",
+    "tests",
     *SCOPE_OPTIONS,
     *SOURCES,
 )

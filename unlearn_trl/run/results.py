@@ -2,12 +2,14 @@
 
 from ..data.records import Json, Splits
 from ..errors import RectifyError
+from ..evaluation.junit import junit
 from ..evaluation.outcome import WITH_SCOPE, Outcome
 from ..evaluation.report import render_report
+from ..evaluation.verdict import decide
 from ..settings import Settings
 from . import provenance
 from .beliefs_file import read_beliefs
-from .folder import CAUSES, FORMAT_VERSION, FORMS, PROBED, Folder
+from .folder import CAUSES, FORMAT_VERSION, FORMS, JUNIT, PROBED, TESTED, Folder
 
 
 def in_context(outcome: Outcome, folder: Folder, splits: Splits, settings: Settings | None) -> Outcome:
@@ -15,7 +17,7 @@ def in_context(outcome: Outcome, folder: Folder, splits: Splits, settings: Setti
     labels = [label for label in outcome.edited if not label.endswith(WITH_SCOPE)]
     gates = vars(settings) if settings else outcome.record["settings"]
     outcome.folder, outcome.beliefs = str(folder.path), read_beliefs(folder)
-    outcome.min_fixed, outcome.min_kept = gates.get("min_fixed"), gates.get("min_kept")
+    outcome.min_fixed, outcome.min_held, outcome.min_kept = map(gates.get, ("min_fixed", "min_held", "min_kept"))
     outcome.seen = provenance.held_out_seen(outcome.record, splits, labels)
     outcome.notes = provenance.caveats(outcome.record, outcome.beliefs, labels, outcome.seen)
     return outcome
@@ -30,7 +32,7 @@ def read_outcome(folder: Folder, settings: Settings | None = None) -> Outcome:
         )
     predictions, probed, causes = (folder.rows(name) for name in ("predictions.jsonl", PROBED, CAUSES))
     outcome = Outcome(record, folder.read("results.json")["variants"], predictions, probed, causes)
-    outcome.forms = folder.rows(FORMS)
+    outcome.forms, outcome.tests = folder.rows(FORMS), folder.rows(TESTED)
     return in_context(outcome, folder, folder.splits(), settings)
 
 
@@ -40,12 +42,14 @@ def results_of(outcome: Outcome) -> Json:
 
 def write_report(folder: Folder, outcome: Outcome) -> None:
     folder.write_text("report.html", [render_report(outcome)])
+    if outcome.tests and (label := decide(outcome).label):
+        folder.write_text(JUNIT, [junit(label, [row for row in outcome.tests if row["variant"] == label])])
 
 
 def write_outcome(folder: Folder, outcome: Outcome) -> None:
     folder.forget_results()
     files = {"predictions.jsonl": outcome.predictions, PROBED: outcome.probed, CAUSES: outcome.causes}
-    for name, rows in (files | {FORMS: outcome.forms}).items():
+    for name, rows in (files | {FORMS: outcome.forms, TESTED: outcome.tests}).items():
         if rows:
             folder.write_rows(name, rows)
     folder.write("results.json", results_of(outcome))  # last, since it says that the others are whole

@@ -4,19 +4,21 @@ import gc
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from dataclasses import asdict, replace
 from datetime import UTC, date, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..answering.diagnosis import Diagnosis, diagnose
 from ..answering.evaluator import Evaluator
+from ..answering.judge import Judge
 from ..answering.prompting import tells_date
 from ..answering.served import Server, is_url
 from ..beliefs.case import premise_of
@@ -27,19 +29,24 @@ from ..beliefs.record import Record
 from ..beliefs.search import belief_room
 from ..data.conflicts import prompt_key
 from ..data.loading import as_row
+from ..data.own_tests import OwnTest
 from ..data.records import Json, Splits, digest
 from ..data.text import shortened
 from ..errors import RectifyError, not_numbers
 from ..evaluation.evaluation import Evaluation
-from ..evaluation.forms import tested_forms
 from ..evaluation.held_out import bundled_questions
-from ..evaluation.outcome import Outcome
+from ..evaluation.outcome import ONLY_COMPARED, Outcome
 from ..evaluation.responders import LocalResponder, Responder, ServedResponder
+from ..evaluation.routed import RoutedResponder
+from ..evaluation.testing import Testing
 from ..evaluation.verdict import held_out_needed
+from ..grading.graders import Grading
 from ..models.cache import processes
 from ..models.loading import check_changes_something, dtype_name, identity, is_adapter, load_tokenizer
 from ..patch.mlps import layout_of
 from ..scope.building import build_scope, stored_scope
+from ..scope.learnt import Learnt
+from ..scope.routing import Router
 from ..scope.scope import Scope
 from ..settings import FitSettings, KnowledgeSettings, Options, Settings, UnlearningSettings, only, values
 from ..terminal import enter_stage, is_main
@@ -69,6 +76,7 @@ class Run:
     def __init__(
         self, settings: Settings, splits: Splits, model: PreTrainedModel | None = None,
         tokenizer: PreTrainedTokenizerBase | None = None, previous: Previous | None = None,
+        tests: Sequence[OwnTest] = (),
     ) -> None:  # fmt: skip
         if model is None and not settings.model:
             raise RectifyError("Name a model with --model.")
@@ -105,6 +113,10 @@ class Run:
             if name not in self.servers:
                 check_changes_something(name)
         self._skip_long(list(splits))
+        self.tests, self.judge = tests, Judge(settings.judge, settings) if settings.judge else None
+        self.config = None if served else self.loader.config()
+        if self.config:
+            Evaluator(tokenizer, settings).check_lengths(self.config, [test.asked for test in tests])
 
     def _skip_long(self, names: list[str]) -> None:
         """With `skip_bad_rows`, leave out of these splits the questions that do not fit the model's context."""
@@ -249,14 +261,12 @@ class Run:
         return mined
 
     def _add_notes(self) -> BeliefRows:
-        """Store the variant of notes. It waits for a writer only if one is named, or if the folder has records."""
-        settings, (label,) = self.settings, self.settings.labels
-        has_records = settings.writer or settings.records or (self.folder.path / beliefs_file.NAME).exists()
-        beliefs = self.mine() if has_records else {}
+        """Store the variant of notes, which has the records' statements."""
+        settings, (label,), beliefs = self.settings, self.settings.labels, self.mine()
         key = digest(self.basis, "notes", provenance.belief_texts(beliefs))
         if not self.variants.holds(label, key):
             entry = {"method": "notes", "lessons": True, "corrected": [q.id for q, _ in self.diagnosis.wrong()]}
-            trained_on = provenance.trained_on(self.diagnosis.questions, beliefs, bool(has_records))
+            trained_on = provenance.trained_on(self.diagnosis.questions, beliefs, reviewed=True)
             self.variants.add(
                 label, entry | {"trained_on": trained_on} | self._origin(key), partial(notes.save_notes, settings.model)
             )
@@ -273,8 +283,8 @@ class Run:
             variants.entries[label] |= entry
             variants.save_record()
         elif same := variants.trained_as(key):
-            copy = partial(shutil.copytree, variants.path(same), dirs_exist_ok=True)
-            variants.add(label, variants.entries[same] | entry, copy)
+            save = partial(shutil.copytree, variants.path(same), dirs_exist_ok=True)
+            variants.add(label, variants.entries[same] | entry, save)
         else:
             scratch = self.folder.cache / f"training-{key}"
             made = self._correct(label, method, beliefs, entry | {"settings": used}, scratch)
@@ -334,9 +344,23 @@ class Run:
         entry = self.variants.entries[label]
         return entry["trained_on"]["beliefs"] if entry.get("lessons") else {}
 
-    def _records(self, label: str) -> list[Record]:
-        rows = self._lessons_of(label)
+    def _records(self, rows: BeliefRows) -> list[Record]:
         return [Record.of(question, rows[question.id]) for question, _ in self.diagnosis.wrong() if question.id in rows]
+
+    def _records_to_test(self) -> list[Record]:
+        """Return the records whose tests every variant gets. Another tool's edit has them written for the purpose."""
+        settings, wrong = self.settings, self.diagnosis.wrong()
+        if settings.candidate and settings.belief_search == "own" and wrong:
+            return self._records(self.mine())
+        taught = {name: row for label in self._current_variants() for name, row in self._lessons_of(label).items()}
+        stored = beliefs_file.read_beliefs(self.folder)
+        current = [q.id for q, _ in wrong if stored.get(q.id, {}).get("answer", q.answer) == q.answer]
+        return self._records(taught | only(stored, current))
+
+    def _router(self, path: str, adapter: Literal["scoped", "none"]) -> Router | None:
+        """Return the route by which `rectify serve` would serve a variant with its scope."""
+        scope = stored_scope(path) if self.uses_scope or adapter == "none" else None
+        return Router(Learnt.of(scope, self.splits["train"]), adapter, self.settings.system_prompt) if scope else None
 
     def _current_variants(self) -> list[str]:
         """Return the folder's own variants that were trained on today's questions and prompt."""
@@ -402,13 +426,13 @@ class Run:
         if local or not original:
             evaluation.add_original(self.original)
         for label in local:
-            path = self.variants.path(label)
-            if notes.holds_notes(path):
-                evaluation.add_variant(notes.noted(self.original, label, path, self.settings))
+            path, tested = self.variants.path(label), self.variants.entries[label]["method"] not in ONLY_COMPARED
+            if notes.holds_notes(path) and (router := self._router(path, "none")):
+                evaluation.add_variant(RoutedResponder(self.original, router, label), tested=tested)
                 continue
             try:
-                scope = stored_scope(path) if self.uses_scope else None
-                evaluation.add_variant(LocalResponder(self.loader.saved(label, path)), scope)
+                model = LocalResponder(self.loader.saved(label, path))
+                evaluation.add_variant(model, self._router(path, "scoped"), tested=tested)
             except (FloatingPointError, RectifyError) as error:
                 if "path" in self.variants.entries[label]:  # or it would stop every later evaluation
                     del self.variants.entries[label]
@@ -420,6 +444,19 @@ class Run:
             if entry.get("path") in self.servers:
                 evaluation.add_variant(ServedResponder(self.servers[entry["path"]], label), baseline=baseline)
 
+    def _evaluation(self) -> Evaluation:
+        """A judge grades only here, so that naming one changes nothing of what is trained."""
+        evaluator, cache, judge = copy(self.evaluator), self.folder.cache, self.judge
+        if judge and self.settings.grader == "contains":
+            evaluator.grading = Grading(f"judge:{self.settings.judge}", lambda _: judge)
+        decide = partial(judge.decide, cache=cache) if judge else None
+        testing = Testing(evaluator, self.config, self._records_to_test(), self.tests, cache, decide)
+        taught = [question for question, _ in self.diagnosis.wrong()] or self.splits["train"]
+        records = (record for label in self._current_variants() for record in self._records(self._lessons_of(label)))
+        trained_on = self.outside + [own.turns[-1] for record in records for own in record.lessons + record.anchors]
+        splits = self._splits_to_ask()
+        return Evaluation(evaluator, self.settings, self.vanilla, splits, taught, trained_on, testing, decide)
+
     def evaluate(self, only_trained: bool = False) -> Outcome:
         """Measure every variant, and store the results and the report.
 
@@ -427,10 +464,7 @@ class Run:
         """
         enter_stage("evaluating")
         settings, entries = self.settings, self.variants.entries
-        taught = [question for question, _ in self.diagnosis.wrong()] or self.splits["train"]
-        records = (record for label in self._current_variants() for record in self._records(label))
-        trained_on = self.outside + [own.turns[-1] for record in records for own in record.lessons + record.anchors]
-        evaluation = Evaluation(self.evaluator, settings, self.vanilla, self._splits_to_ask(), taught, trained_on)
+        evaluation = self._evaluation()
         self._save_scopes()
         self._register_candidates()
         self._ask_models(evaluation)
@@ -441,7 +475,7 @@ class Run:
         self.variants.save_record()
         outcome = Outcome(self.record, measured.variants, measured.predictions, measured.probed)
         outcome = in_context(outcome, self.folder, self.splits, settings)
-        outcome.forms = self._forms(outcome.edited)
+        outcome.forms, outcome.tests = evaluation.testing.forms, evaluation.testing.tests
         outcome.causes = self._causes(outcome.beliefs, evaluation)
         if only_trained or settings.candidate:
             own = [f"{v}-merged" if settings.merge and f"{v}-merged" in entries else v for v in settings.labels]
@@ -453,18 +487,6 @@ class Run:
                 self.variants.write_card(label, outcome)
         processes().wait_for_everyone()
         return outcome
-
-    def _forms(self, labels: list[str]) -> list[Json]:
-        """Ask each variant its records' tests, so that the report can say in which forms each correction holds."""
-        rows = []
-        for label in filter(labels.__contains__, self._current_variants()):
-            if records := self._records(label):
-                if notes.holds_notes(path := self.variants.path(label)):
-                    rows += notes.noted(self.original, label, path, self.settings).forms(self.evaluator, records)
-                    continue
-                scope = stored_scope(path) if self.uses_scope else None
-                rows += tested_forms(self.evaluator, records, self.loader.saved(label, path), self.vanilla, scope)
-        return rows
 
     def _causes(self, beliefs: BeliefRows, evaluation: Evaluation) -> list[Json]:
         rows = [row for row in beliefs.values() if premise_of(row["spurious"])]

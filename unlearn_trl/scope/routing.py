@@ -1,6 +1,6 @@
 """Decides what is put to the model for a conversation. The user's turns always reach it whole and once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -123,9 +123,3 @@ class Router:
         is_on = bool(opened) or self.adapter == "always"
         near = self.learnt.scope.relevant([conversation], MOST_NOTES)[0] if self.stale and is_on else []
         return [self.served[n] for n in opened if n in self.served], any(n in self.stale for n in opened + near)
-
-
-def adapter_switch(scope: Scope, system_prompt: str | None) -> Callable[[Iterable[Conversation]], list[list[str]]]:
-    """Return a function that gives, for each conversation, the corrections for which a served adapter is on."""
-    router = Router(Learnt.of(scope), "scoped", system_prompt, check=False)
-    return lambda conversations: [list(route.opens) if route.adapted else [] for route in router.route(conversations)]
