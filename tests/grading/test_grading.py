@@ -11,6 +11,7 @@ from unlearn_trl import RectifyError
 from unlearn_trl.answering.evaluator import Evaluator
 from unlearn_trl.answering.prompting import Prompter
 from unlearn_trl.data.records import Question
+from unlearn_trl.grading.doubts import Grade
 from unlearn_trl.grading.grade import grade
 from unlearn_trl.grading.graders import exact
 from unlearn_trl.models.cache import LazyModel

@@ -15,6 +15,7 @@ _LETTER = (
     r"(?|\(([A-Ha-h])\)|^([a-h])\W*$"
     r"""|(?<![\w°'’-]|\w\.)([B-H]|A(?! (?!(?:is|was|or|and|because)\b)[\w"]))(?![\w+#'’-]|\.\w))"""
 )
+_NAMED = regex.compile(r"\b(?i:option|choice) \(?([A-H])\b\)?")
 _FORMULA = regex.compile(
     r"""(?<![\w\\])(?=\S)(?:
         (\{(?:[^{}]|(?1))*+\}) | \((?![^()\\]*\p{L}{3})[^(),]*\) | \\[a-zA-Z]+(?:\ (?=[\d{]))?
