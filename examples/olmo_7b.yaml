@@ -2,12 +2,11 @@
 #
 #   torchrun --nproc-per-node 4 -m unlearn_trl run --config examples/olmo_7b.yaml
 #
-# This file has not been run at this size, and the learning rate is a guess: see docs/training.md.
+# This file has not been run at this size.
 model: allenai/OLMo-7B-Instruct-hf
 data: allenai/sciq:train
 eval_data: allenai/sciq:validation
 output_dir: runs/olmo-7b
 method: [belief, sft, control]
 batch_size: 32
-learning_rate: 2.0e-4
 min_kept: 0.95

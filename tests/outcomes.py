@@ -5,7 +5,7 @@ from unlearn_trl.evaluation import damage
 from unlearn_trl.evaluation.kinds import Probe
 from unlearn_trl.evaluation.outcome import TAUGHT as TAUGHT_SPLITS
 from unlearn_trl.evaluation.results import summarise
-from unlearn_trl.run.folder import PROBED, Folder
+from unlearn_trl.run.folder import FORMAT_VERSION, PROBED, Folder
 
 BEFORE = {"train": "0000" + "1" * 20, "eval": "0" * 50 + "1" * 50}
 GOOD = BEFORE | {"train": "1" * 24}
@@ -52,7 +52,12 @@ def folder_of(path, marks, *, perplexity=10.0, floor=None, spills=None, probed=T
     log = [{"step": step, "round": 1 + step // 3, "loss": 1 / step, "rank_loss": 2 / step} for step in range(1, 6)]
     variants = {label: {"method": label, "log": log} | (entries or {}).get(label, {}) for label in list(marks)[1:]}
     settings = {"model": text, "adapter": "adapters/last-week", "data": None}
-    record = {"format_version": 2, "settings": settings, "variants": variants, "evaluated": "2031-02-03T04:05:06+00:00"}
+    record = {
+        "format_version": FORMAT_VERSION,
+        "settings": settings,
+        "variants": variants,
+        "evaluated": "2031-02-03T04:05:06+00:00",
+    }
     folder.write("run.json", record)
     folder.write("results.json", {"variants": summarise(answers, extras)})
     folder.write_rows(PROBED, rows)

@@ -24,7 +24,7 @@ from unlearn_trl.models.cache import LazyModel
 ASKED, FACT, OLD = "What is the capital of Nevada?", "The capital of Nevada is Carson City.", "It is Las Vegas."
 TESTS = f"""id,question,answer,must_say,must_not_say
 capital,{ASKED},Carson City,,Las Vegas
-"greeting <\x1b&",Hello!,,cannot|say,
+"greeting <\x1b&",Hello!,,cannot say|I,
 """
 
 
@@ -110,7 +110,7 @@ def test_a_judge_behind_a_server_decides_grades_forms_and_damage(judged, tmp_pat
 
     def judge(request):
         text = request["messages"][0]["content"]
-        return "Hmm" if "Reply to grade: " + OLD in text else "No." if "Assistant:" in text else "**Yes**"
+        return "Hmm" if " or " in text.partition("Reply to grade")[0] else "No." if "Assistant:" in text else "**Yes**"
 
     monkeypatch.setenv("RECTIFY_JUDGE_KEY", "judge-key")
     with scripted_server(monkeypatch, judge) as api:
@@ -129,7 +129,7 @@ def test_tests_read_alike_as_a_sheet_and_as_conversations(tmp_path):
     row = {"id": "a", "messages": messages, "must_say": ["5000", "gold"], "must_not_say": ["600"]}
     (chats := tmp_path / "a.jsonl").write_text(json.dumps(row))
     (sheet := tmp_path / "b.csv").write_text(
-        "ID;Question;Must say;Must not say\r\na;My limit?;5000|gold;600\r\n", "utf-16"
+        "ID;Question;Must say;Must not say\r\na;My limit?;5000|gold;600\r\n", "utf-8-sig"
     )
     first, second = read_tests([str(chats), str(sheet)], "|")
     assert first.must_say == second.must_say == ["5000", "gold"] and second.asked.must_not_say == ["600"]

@@ -51,7 +51,7 @@ CASES = {
     "bundled ones decide": ({k: v | {"bundled": "1" * 50} for k, v in held_out(0, 0).items()}, {}, SHIP, "Bundled"),
     "few fixed": ({"belief": GOOD | {"train": "1000" + "1" * 20}}, {}, REFUSE, "answers, and must fix 2"),
     "nothing to fix": ({"vanilla": GOOD, "belief": GOOD}, {}, UNDECIDED, "already answers every training question"),
-    "unsure fixes": ({"belief": GOOD | {"train": "rrr0" + "1" * 20}}, {}, UNDECIDED, "contains+judge"),
+    "unsure fixes": ({"belief": GOOD | {"train": "rrr0" + "1" * 20}}, {}, UNDECIDED, "--judge"),
     "unsure breaks": (with_split("eval", "1" * 50, "ww" + "1" * 48), {}, UNDECIDED, "2 grades are unsure"),
     "unsure but unchanged": (with_split("eval", "r" * 50, "r" * 50), {}, SHIP, "unsure of 50 of the original"),
     "perplexity": ({"belief": GOOD}, {"perplexity": 2110.7}, REFUSE, "rose 21,007%"),
@@ -106,7 +106,7 @@ def test_both_uses_are_held_to_the_same_limits(report, tmp_path, spills, headlin
     uses = ("belief", "belief+scope")
     found, said = report(dict.fromkeys(uses, GOOD), "--min_fixed", "0.9", spills=dict(zip(uses, spills, strict=True)))
     assert found == status and f"\n{headline}\n" in said and step in said.partition("\nNext: ")[2]
-    assert step in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert step.strip("`") in re.sub("<.*?>", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
 
 
 def test_changed_replies_that_an_earlier_release_never_judged_do_not_ship(tmp_path, capsys):

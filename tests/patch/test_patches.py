@@ -150,7 +150,7 @@ def test_a_resumed_patch_equals_an_unbroken_one_and_no_base_weight_moves(model, 
 
 
 def test_two_processes_give_the_patch_of_one(model, run, tmp_path):
-    in_two_processes("-m", "unlearn_trl", *command(tmp_path, model), timeout=300, status=1)
+    in_two_processes("-m", "unlearn_trl", *command(tmp_path, model), "--writer=none", timeout=300, status=1)
     two, one = (load_file(folder / "models/belief/adapter_model.safetensors") for folder in (tmp_path / "out", run))
     torch.testing.assert_close(two, one, atol=1e-3, rtol=1e-2)
 

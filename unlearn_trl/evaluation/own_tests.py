@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..data.own_tests import OwnTest
 from ..data.records import Json, Prediction, Question
-from ..data.text import loops
+from ..data.text import loops, place_of
 from ..grading.grade import affirms
 from ..grading.graders import Grading
 from .forms import trial_row
@@ -21,7 +21,8 @@ def own_test_rows(tests: Sequence[OwnTest], replies: Sequence[Prediction], gradi
     for i, ((asked, must_say), reply) in enumerate(zip(tests, replies, strict=True)):
         text, wanted = reply.prediction, replace(asked, aliases=[*asked.aliases, *must_say])
         problems = ["It is empty."] * (not text) + [f"It does not give the answer “{asked.answer}”."] * (i in wrong)
-        problems += [f"It does not say “{p}”." for p in must_say if not affirms(Question("", "", ""), text, [p])]
+        lacking = (phrase for phrase in must_say if not affirms(Question("", "", ""), text, [phrase]))
+        problems += [f"It does not {'assert' if place_of(p, text) else 'say'} “{p}”." for p in lacking]
         problems += [f"It says “{p}”." for p in asked.must_not_say if affirms(wanted, text, [p])]
         rows.append(trial_row(asked, reply, problems, any(map(loops, wanted.accepted))))
     return rows
