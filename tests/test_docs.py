@@ -48,9 +48,10 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
         part.save_pretrained("tiny")
     page, quick = ROOT / "docs/walkthrough.md", "rounds: 1\nmin_steps: 0\nmax_answer_tokens: 4\nprobes: 15"
     Path("desk.yaml").write_text(blocks(page, "yaml")[0].replace(SMOL, "tiny") + quick)
-    week1, new_price, week2 = blocks(page, "csv")
+    week1, new_price, tests, week2 = blocks(page, "csv")
     Path("week1.csv").write_text(week1)
     Path("week2.csv").write_text(week2)
+    Path("tests.csv").write_text(tests)
     check, notes, first, serve, sheet, second = commands(page, "sh")
 
     def ask(server):
@@ -72,6 +73,7 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
     book.save("marks.xlsx")
     assert finishes(second)
     shutil.rmtree("runs/week1")
+    assert 'name="old-price"' in Path("runs/week2/tests.xml").read_text(encoding="utf-8")
     assert {row["answer"] for row in rows(Path("runs/week2/predictions.jsonl"))} & {"$3", "$5", "Mirela Voss"} == {"$5"}
     scope = unlearn_trl.CorrectedModel.from_pretrained("runs/week2/models/belief").scope
     opened = scope.match(["towel rental fee", "Can I bring my own towel?", "On which floor is the sauna?"])

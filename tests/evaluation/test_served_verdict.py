@@ -29,7 +29,15 @@ capital,{ASKED},Carson City,,Las Vegas
 
 
 def original(request):
-    return OLD if "capital" in request["messages"][-1]["content"] else "I cannot say."
+    asked = request["messages"][-1]["content"]
+    is_about_nevada = "Nevada" in asked and "capital" not in asked
+    return (
+        OLD
+        if "capital" in asked
+        else "Dry and so on, and so on, and so on, and"
+        if is_about_nevada
+        else "I cannot say."
+    )
 
 
 def sound(request):

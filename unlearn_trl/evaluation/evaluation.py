@@ -106,9 +106,10 @@ class Evaluation:
         if isinstance(model, RoutedResponder):
             self.routed[model.label] = model
         if tested:
-            self.testing.ask_forms(model)
+            self.testing.ask_forms(model, self.originals[baseline])
             self.testing.ask_own(model)
         model.release()
+        self.originals[baseline].release()
 
     def _opens(self, label: str, questions: list[Question], prompter: Prompter) -> list[Json]:
         """Return what each question's row says of its route: the ids of the corrections that apply to it."""

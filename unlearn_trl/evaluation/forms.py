@@ -30,13 +30,15 @@ class Trial(NamedTuple):
     asked: Question
     must_say: tuple[str, ...]
     must_not_say: tuple[str, ...] = ()
+    may_loop: bool = False  # as the statement does, or the original's reply where the fact is not needed
 
 
 def _trials_of(record: Record, system_prompt: str | None, others: Sequence[Question]) -> Iterator[Trial]:
     """Yield the record's tests, and its question after and beside an unrelated one."""
+    repeats = loops(record.statement)
     for test, own in zip(record.tests, record.first_filled(record.tests), strict=True):
         banned = (*own.must_not_say, *(record.wrong_answers if WRONG in test.must_not_say else ()))
-        yield Trial(record, own.form, asked_as(record.question, own, system_prompt), own.must_say, banned)
+        yield Trial(record, own.form, asked_as(record.question, own, system_prompt), own.must_say, banned, repeats)
     question = record.question
     wording = next((own.turns[-1] for own in record.tests if own.form == "rewording"), question.question)
     earlier, beside = random.Random(question.question).sample(others, 2)
@@ -45,7 +47,9 @@ def _trials_of(record: Record, system_prompt: str | None, others: Sequence[Quest
         "beside": (f"{beside.question} {question.question}",),
     }
     for form, turns in among_others.items():
-        yield Trial(record, form, asked_as(question, Exchange(turns=turns), system_prompt), (question.answer,))
+        yield Trial(
+            record, form, asked_as(question, Exchange(turns=turns), system_prompt), (question.answer,), (), repeats
+        )
 
 
 def trials_of(records: Sequence[Record], system_prompt: str | None) -> list[Trial]:
@@ -114,6 +118,6 @@ def form_rows(
     left = [i for i in range(len(trials)) if i not in problems]
     problems |= zip(left, _by_rules([trials[i] for i in left], [texts[i] for i in left], grading, cache), strict=True)
     return [
-        {"form": trial.form} | trial_row(trial.asked, reply, problems[i], loops(trial.record.statement))
+        {"form": trial.form} | trial_row(trial.asked, reply, problems[i], trial.may_loop)
         for i, (trial, reply) in enumerate(zip(trials, replies, strict=True))
     ]

@@ -94,7 +94,7 @@ def next_step(outcome: Outcome, verdict: Verdict) -> str:
         path = given or os.path.join(outcome.folder, "models", name)
         serve = f"Run `rectify serve --output_dir {shlex.quote(outcome.folder)} --variant {name}`, or load"
         return (
-            f"Use it only with its scope, which switches it on where it is needed. {'Load' if given else serve} it with "
+            f"Use it only with its scope, which switches it on where needed. {'Load' if given else serve} it with "
             f"CorrectedModel.from_pretrained({path!r}). Do not merge it, or load it with peft alone."
         )
     if outcome.is_notes(verdict.label):

@@ -11,7 +11,9 @@ from ..answering.judge import Decide
 from ..beliefs.record import Record
 from ..data.own_tests import OwnTest
 from ..data.records import Json, Prediction, Question
+from ..data.text import loops
 from .forms import form_rows, trials_of
+from .kinds import NEEDING_THE_FACT
 from .own_tests import REPLY_TOKENS, own_test_rows
 from .responders import Responder
 
@@ -37,11 +39,19 @@ class Testing:
         limit = self.evaluator.room_left(self.config, asked, wanted) if self.config else wanted
         return model.chat(self.evaluator, asked, max(limit, self.evaluator.settings.max_answer_tokens))
 
-    def ask_forms(self, model: Responder) -> None:
-        if self.trials:
-            replies = self._replies(model, [trial.asked for trial in self.trials], self.statement_tokens + EXTRA_TOKENS)
-            rows = form_rows(self.trials, replies, self.grading, self.cache, self.judge)
-            self.forms += [{"variant": model.label} | row for row in rows]
+    def ask_forms(self, model: Responder, original: Responder) -> None:
+        """Where a test does not need the fact, a loop that the original has too is not the correction's doing."""
+        if not self.trials:
+            return
+        trials, wanted = list(self.trials), self.statement_tokens + EXTRA_TOKENS
+        replies = self._replies(model, [trial.asked for trial in trials], wanted)
+        looping = [
+            i for i, own in enumerate(trials) if own.form not in NEEDING_THE_FACT and loops(replies[i].prediction)
+        ]
+        for i, before in zip(looping, self._replies(original, [trials[i].asked for i in looping], wanted), strict=True):
+            trials[i] = trials[i]._replace(may_loop=loops(before.prediction))
+        rows = form_rows(trials, replies, self.grading, self.cache, self.judge)
+        self.forms += [{"variant": model.label} | row for row in rows]
 
     def ask_own(self, model: Responder) -> None:
         if self.own:
