@@ -83,7 +83,9 @@ def test_stock_libraries_give_the_replies_that_were_reported(family, tmp_path):
     before, after = (load_file(f"{path}/model.safetensors") for path in (base, out / "models/belief-merged"))
     assert before.keys() == after.keys()
     changed = [name for name in before if not torch.equal(before[name], after[name])]
-    assert changed and all("layers." in name and not re.search("vision|visual", name) for name in changed)
+    assert changed and all(
+        "layers." in name and not re.search(r"vision|visual|\.experts\.|linear_attn.out_proj", name) for name in changed
+    )
     assert (out / "models/belief-merged/preprocessor_config.json").exists() == (family in MULTIMODAL)
 
 

@@ -357,10 +357,11 @@ class Run:
         current = [q.id for q, _ in wrong if stored.get(q.id, {}).get("answer", q.answer) == q.answer]
         return self._records(taught | only(stored, current))
 
-    def _router(self, path: str, adapter: Literal["scoped", "none"]) -> Router | None:
+    def _router(self, label: str, adapter: Literal["scoped", "none"]) -> Router | None:
         """Return the route by which `rectify serve` would serve a variant with its scope."""
-        scope = stored_scope(path) if self.uses_scope or adapter == "none" else None
-        return Router(Learnt.of(scope, self.splits["train"]), adapter, self.settings.system_prompt) if scope else None
+        scope = stored_scope(self.variants.path(label)) if self.uses_scope or adapter == "none" else None
+        rows = [] if "path" in self.variants.entries[label] else self.splits["train"]  # another run's had its own
+        return Router(Learnt.of(scope, rows), adapter, self.settings.system_prompt) if scope else None
 
     def _current_variants(self) -> list[str]:
         """Return the folder's own variants that were trained on today's questions and prompt."""
@@ -427,12 +428,12 @@ class Run:
             evaluation.add_original(self.original)
         for label in local:
             path, tested = self.variants.path(label), self.variants.entries[label]["method"] not in ONLY_COMPARED
-            if notes.holds_notes(path) and (router := self._router(path, "none")):
+            if notes.holds_notes(path) and (router := self._router(label, "none")):
                 evaluation.add_variant(RoutedResponder(self.original, router, label), tested=tested)
                 continue
             try:
                 model = LocalResponder(self.loader.saved(label, path))
-                evaluation.add_variant(model, self._router(path, "scoped"), tested=tested)
+                evaluation.add_variant(model, self._router(label, "scoped"), tested=tested)
             except (FloatingPointError, RectifyError) as error:
                 if "path" in self.variants.entries[label]:  # or it would stop every later evaluation
                     del self.variants.entries[label]

@@ -39,6 +39,6 @@ class Withdrawn:
             return
         pattern = re.compile(rf"(?<![a-z\d])(?:{'|'.join(map(re.escape, self.texts))})(?![a-z\d])", re.IGNORECASE)
         for row in (row for row in replies if row["variant"].partition("+")[0] == "previous"):
-            row |= {name: pattern.sub(MASK, row[name]) for name in ("prediction", "after") if row.get(name)}
+            row |= {name: pattern.sub(MASK, row[name]) for name in ("prediction", "after", "withheld") if row.get(name)}
         for journal in folder.cache.glob("*.jsonl"):
             folder.write_text(f"{folder.cache.name}/{journal.name}", self.other_lines(journal))

@@ -11,6 +11,7 @@ from ..settings import Settings
 
 ALPHA_PER_RANK = 2
 MLP = re.compile(r"\.(mlp|feed_forward|ffn)\.")
+UNCONVERTIBLE = "linear_attn.out_proj"  # llama.cpp's converter fails on an adapter there
 
 
 def lora_config(model: PreTrainedModel, settings: Settings) -> LoraConfig:
@@ -20,11 +21,12 @@ def lora_config(model: PreTrainedModel, settings: Settings) -> LoraConfig:
     linear = [name for name, module in model.named_modules() if re.search("Linear|Conv1D", type(module).__name__)]
     # A family with fused experts, or without MLPs by these names, gets all its linear layers.
     mlps = [] if settings.recipe == "paper" or has_fused_experts(model) else list(filter(MLP.search, linear))
+    convertible = [name for name in linear if not name.endswith(UNCONVERTIBLE)]
     if chosen := in_top_layers(model, mlps, settings.lora_layers):
         where = {"target_modules": chosen}
-    elif is_multimodal(model.config) or (first and has_fused_experts(model)):
+    elif is_multimodal(model.config) or (has_fused_experts(model) and (first or settings.recipe != "paper")):
         # Short names would also match in a vision tower, and peft would extend them to the experts of every layer.
-        where = {"target_modules": in_top_layers(model, linear, settings.lora_layers)}
+        where = {"target_modules": in_top_layers(model, convertible, settings.lora_layers)}
     elif first:
         # peft refuses "all-linear" beside `layers_to_transform`, so the linear layers are listed by name.
         where = {
