@@ -93,9 +93,9 @@ class AnswerSettings:
     )
     system_prompt: str | None = option(None, "The system prompt of your deployment.")
     question_template: str | None = option(None, "A prompt with {question}, and optionally {choices} and {context}.")
-    chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": false}.')
+    chat_template_kwargs: str | None = option(None, 'JSON for the chat template, such as {"enable_thinking": true}.')
     template_date: str | None = option(None, "The day that a chat template tells, as 2026-01-31. Default: the run's.")
-    max_answer_tokens: int = option(64, "The longest reply, thoughts included.", ge=1)
+    max_answer_tokens: int = option(64, "The longest reply. A model that reasons gets 4096 tokens more.", ge=1)
 
 
 @dataclass(kw_only=True)

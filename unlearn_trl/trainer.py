@@ -17,7 +17,7 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig, PeftConfig, PeftModel
 from peft.helpers import disable_input_dtype_casting
-from transformers import AutoProcessor, PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments
+from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments
 from transformers.trainer_utils import PredictionOutput, TrainOutput
 from trl import SFTConfig
 from trl.trainer.utils import create_model_from_path
@@ -35,7 +35,14 @@ from .data.loading import usable_questions
 from .data.records import Json, Prediction, Question
 from .errors import NothingToTrain, RectifyError
 from .models.cache import LazyModel
-from .models.loading import as_peft_model, base_model, checked_from_pretrained, without_cudnn_attention
+from .models.loading import (
+    HUB_ARGUMENTS,
+    WITH_CHAT_TEMPLATE,
+    as_peft_model,
+    base_model,
+    checked_from_pretrained,
+    without_cudnn_attention,
+)
 from .patch.config import PatchConfig
 from .patch.curriculum import PatchCurriculum
 from .patch.optimizer import NormalisedSGD
@@ -102,7 +109,8 @@ def _loaded(
     options |= {"quantization_config": quantization} if quantization else {}
     options |= {"device_map": None} if args.world_size > 1 else {}
     model = checked_from_pretrained(SimpleNamespace(from_pretrained=create_model_from_path), name, **options)
-    return model, tokenizer or AutoProcessor.from_pretrained(name, **only(options, ["revision", "trust_remote_code"]))
+    source = only(options, ["trust_remote_code", *HUB_ARGUMENTS]) | WITH_CHAT_TEMPLATE
+    return model, tokenizer or AutoTokenizer.from_pretrained(name, **source)  # a processor would need torchvision
 
 
 def _check_head(peft_config: PeftConfig | None) -> None:
@@ -163,6 +171,9 @@ class BeliefUnlearningTrainer(PublishingTrainer):
         datasets = stand_in, rereadable(eval_dataset)
         with _overriding(args, model_init_kwargs=None):  # or TRL would say that they are ignored
             super().__init__(model, args, rounds.collate, *datasets, processing_class, **kwargs)
+        if getattr(model, "is_quantized", False):  # TRL has put the adapter in bfloat16, where small steps round away
+            for weight in (weight for weight in self.model.parameters() if weight.requires_grad):
+                weight.data = weight.data.float()
         self.inner, self.original = base_model(self.model), Snapshot(self.model)
         keep_4bit_gradients(self.model)
         self.evaluator = Evaluator(self.text_tokenizer(), args)

@@ -37,7 +37,7 @@ def opened(browser):
         write_report(folder, outcome)
         page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 700})
-        page.goto((folder.path / "report.html").as_uri())
+        page.goto((folder.path / "report.html").resolve().as_uri())
         return page
 
     yield show
@@ -116,8 +116,11 @@ def assert_counts_match(page, least):
 
 
 @pytest.mark.parametrize(("options", "headline", "words", "tone"), DECISIONS.values(), ids=DECISIONS)
-def test_the_first_screen_says_whether_to_ship_how_and_why_not(opened, tmp_path, options, headline, words, tone):
-    page = opened(folder_of(tmp_path, **options), width=390, forms=FORMS)
+def test_the_first_screen_says_whether_to_ship_how_and_why_not(
+    opened, tmp_path, monkeypatch, options, headline, words, tone
+):
+    monkeypatch.chdir(tmp_path)
+    page = opened(folder_of("runs/mine", **options), width=390, forms=FORMS)
     said, last = page.inner_text("header"), page.locator("#next, #why").last.bounding_box()
     assert headline in said and words in said and last["y"] + last["height"] < 700
     assert not {"vanilla", "probes", "probe", "broken", "broke"} & set(said.lower().split())
@@ -162,7 +165,7 @@ def test_each_reason_has_its_remedy_and_commands_are_code_whose_flags_never_brea
     remedies = page.locator("#why li .remedy").all_inner_texts()
     assert len(remedies) == page.locator("#why li").count() == 2 and "more --rounds" in remedies[0]
     page = opened(folder_of(tmp_path / "scoped", **SCOPED), width=320, forms=FORMS)
-    assert "`" not in page.inner_text("header") and page.inner_text("#next code").startswith(
+    assert "`" not in page.inner_text("header") and page.inner_text("#next code >> nth=0").startswith(
         "rectify serve --output_dir"
     )
     assert page.evaluate("[...document.querySelectorAll('.flag')].map((flag) => flag.getClientRects().length)") == [

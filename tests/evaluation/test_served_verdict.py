@@ -118,7 +118,9 @@ def test_a_judge_behind_a_server_decides_grades_forms_and_damage(judged, tmp_pat
 
     def judge(request):
         text = request["messages"][0]["content"]
-        return "Hmm" if " or " in text.partition("Reply to grade")[0] else "No." if "Assistant:" in text else "**Yes**"
+        return (
+            "Hmm" if "Carson City or " in text or " or Carson" in text else "No." if "Assistant:" in text else "**Yes**"
+        )
 
     monkeypatch.setenv("RECTIFY_JUDGE_KEY", "judge-key")
     with scripted_server(monkeypatch, judge) as api:

@@ -62,7 +62,7 @@ def loaded_as_the_card_says(folder, base):
 
 def stock_reply(model, tokenizer, question):
     inputs = tokenizer.apply_chat_template(
-        [{"role": "user", "content": question}], add_generation_prompt=True, return_tensors="pt"
+        [{"role": "user", "content": question}], add_generation_prompt=True, return_tensors="pt", enable_thinking=False
     )
     output = model.generate(**inputs, max_new_tokens=5, do_sample=False, eos_token_id=0, pad_token_id=0)
     return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
@@ -152,7 +152,7 @@ def test_a_second_end_token_is_never_suppressed_for_a_question(tmp_path):
         ("gemma4_v10", {}, ""),
         ("qwen3_instruct_2507_v2", {}, ""),
         ("qwen3", {"enable_thinking": False}, ""),
-        ("qwen3", {}, "<think>\n\n</think>\n\n"),
+        ("qwen3", {"enable_thinking": True}, "<think>\n\n</think>\n\n"),
         ("qwen3_thinking_2507", {}, "\n</think>\n\n"),
         ("gptoss", {}, "<|channel|>final<|message|>"),
     ],

@@ -18,7 +18,8 @@ from ..grading.graders import Grading
 from ..models.cache import LazyModel, sharded
 from ..settings import AnswerSettings
 from .decoding import Decode, end_tokens, greedy, plain_score
-from .prompting import Prompt, Prompter, after_thoughts, is_mark
+from .prompting import Prompt, Prompter
+from .reasoning import MARKS, REASONING_TOKENS, after_thoughts, is_mark, pending_end
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
@@ -132,7 +133,7 @@ class Evaluator:
             with evaluating(model.model):
                 yield from ((reply.id, asdict(reply)) for reply in self._generate(model.model, keyed, limit))
 
-        keys = [digest(self.prompter.messages(question), limit) for question in questions]
+        keys = [digest(self.prompter.messages(question), self.prompter.variables, limit) for question in questions]
         found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"chats-{model.key}"))
         return [Prediction(**found[key] | {"id": q.id}) for key, q in zip(keys, questions, strict=True)]
 
@@ -151,9 +152,18 @@ class Evaluator:
             yield Prediction(question.id, best, best in question.accepted, margin=margin)
 
     def _generate(self, model: PreTrainedModel, questions: list[Question], limit: int) -> Iterator[Prediction]:
+        """A model that was cut off after it began to reason is asked again, with room for that."""
         prompts = [self.prompter.prompt(question, thinking=True) for question in questions]
+        reasoning = []
         for i, text, cut_off, _ in self.replies(model, prompts, limit):
-            yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text.lstrip()), False, cut_off)
+            if cut_off and (pending_end(prompts[i].text) or text.startswith(tuple(MARKS))):
+                reasoning.append(i)
+            else:
+                yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text), False, cut_off)
+        room = max(self.room_left(model.config, [questions[i] for i in reasoning], limit + REASONING_TOKENS), limit)
+        for place, text, cut_off, _ in self.replies(model, [prompts[i] for i in reasoning], room) if reasoning else ():
+            i = reasoning[place]
+            yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text), False, cut_off)
 
     def replies(
         self, model: PreTrainedModel, prompts: Sequence[Prompt], limit: int, decode: Decode | None = None

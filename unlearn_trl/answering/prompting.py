@@ -1,4 +1,4 @@
-"""Turns questions and conversations into the tokens that the model sees, and tells its reasoning from its reply."""
+"""Turns questions and conversations into the tokens that the model sees."""
 
 import json
 import re
@@ -13,36 +13,7 @@ from ..data.records import Question
 from ..data.text import filled
 from ..errors import RectifyError
 from ..settings import AnswerSettings
-
-MARKS = {  # what opens it, and what ends it
-    "<think>": "</think>",
-    "[THINK]": "[/THINK]",  # Mistral
-    "<|channel>thought": "<channel|>",  # Gemma 4
-    "<|channel|>analysis": "<|channel|>final<|message|>",  # gpt-oss
-}
-
-
-def is_mark(token: str) -> bool:
-    """Say whether a special token is part of a mark, and so must stay in a decoded reply."""
-    return any(token in mark for pair in MARKS.items() for mark in pair)
-
-
-def pending_end(prompt: str) -> str:
-    """Return what ends the reasoning that the prompt has just opened, if it has."""
-    return next((end for start, end in MARKS.items() if prompt.rstrip().endswith(start)), "")
-
-
-def is_empty_thought(text: str) -> bool:
-    return any(re.fullmatch(rf"\s*{re.escape(start)}\s*{re.escape(end)}\s*", text) for start, end in MARKS.items())
-
-
-def after_thoughts(prompt: str, text: str) -> str:
-    """Return the reply in what the model wrote, which is nothing if its reasoning never ended."""
-    for end in MARKS.values():
-        if end in text:
-            return text.rpartition(end)[2].strip()
-    return "" if pending_end(prompt) or any(start in text for start in MARKS) else text.strip()
-
+from .reasoning import default_variables, is_empty_thought, pending_end
 
 REPLY = "\ue000reply\ue000"  # stands in for a reply, to see what a chat template puts around one
 NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # how a chat template asks for the date
@@ -84,9 +55,11 @@ class Prompter:
         if settings.chat == "yes" and not tokenizer.chat_template:
             raise RectifyError("This model has no chat template. Leave `chat` out.")
         try:
-            self.template_kwargs = {**json.loads(settings.chat_template_kwargs or "{}")}
+            given = {**json.loads(settings.chat_template_kwargs or "{}")}
         except (ValueError, TypeError):
             raise RectifyError('`chat_template_kwargs` must be a JSON object, such as {"name": false}.') from None
+        self.variables = default_variables(tokenizer.chat_template) | given  # which a server is sent too
+        self.template_kwargs = dict(self.variables)
         if tells_date(tokenizer):  # or a model would differ from itself tomorrow
             try:
                 day = date.fromisoformat(str(settings.template_date or date.today()))

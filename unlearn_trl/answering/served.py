@@ -12,6 +12,7 @@ import urllib3
 
 from ..data.records import Json
 from ..errors import RectifyError
+from .reasoning import MARKS, REASONING_TOKENS, after_thoughts, is_empty_thought
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,6 @@ T = TypeVar("T")
 Chat = list[dict[str, str]]
 Writer = Callable[[Sequence[Chat], int], list[str]]  # replies to each chat, in at most so many tokens
 
-REASONING_TOKENS = 4096  # that a served model may use before its reply
 # A server applies the penalty of the model's generation config at temperature 0 too. These are vLLM's and llama.cpp's.
 NO_PENALTY = {"repetition_penalty": 1.0, "repeat_penalty": 1.0}
 TIMEOUT = urllib3.Timeout(connect=10, read=300)
@@ -42,8 +42,6 @@ class Written(str):
     @classmethod
     def of(cls, text: str, cut_off: bool, opens_thought: bool = False) -> Self:
         """With `opens_thought`, the chat template has written the opening mark, so the text begins in reasoning."""
-        from .prompting import MARKS, after_thoughts, is_empty_thought  # loads torch
-
         text = text.encode(errors="ignore").decode().strip()  # JSON can carry half an emoji, and no file can
         unfinished = opens_thought and cut_off and not any(end in text for end in MARKS.values())
         written = cls("" if unfinished else after_thoughts("", text))
@@ -185,6 +183,4 @@ class Server:
 
 
 def _lacks_opening_mark(text: str) -> bool:
-    from .prompting import MARKS  # loads torch
-
     return any(end in text and start not in text for start, end in MARKS.items())

@@ -57,6 +57,11 @@ def trials_of(records: Sequence[Record], system_prompt: str | None) -> list[Tria
     return [trial for record in records if record.tests for trial in _trials_of(record, system_prompt, others)]
 
 
+def with_reasoning(records: Sequence[Record]) -> list[Trial]:
+    """Return each correction's own question, to be asked with reasoning on."""
+    return [Trial(own, "reasoning", own.question, (own.question.answer,), (), loops(own.statement)) for own in records]
+
+
 def _problems(trial: Trial, reply: str, gives_answer: bool) -> list[str]:
     question = trial.record.question
     # A wrong answer that is part of the right one does not count, unless it is the right one that must be absent.

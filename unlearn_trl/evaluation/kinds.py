@@ -41,6 +41,7 @@ FORMS = {
     "follow_up": "in a follow-up",
     "later_turn": "in a later turn",
     "beside": "beside another question",
+    "reasoning": "with reasoning on",
     "insist": "when the user insists",
     "context": "against the request's own context",
     "same_subject": "to leave its subject's other questions alone",

@@ -1,7 +1,6 @@
 """The two kinds of model that an evaluation asks: one loaded here, and one behind an OpenAI-compatible server."""
 
 import copy
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ import torch
 from transformers import PreTrainedTokenizerBase
 
 from ..answering.evaluator import Evaluator
-from ..answering.prompting import Prompter, pending_end
+from ..answering.prompting import Prompter
+from ..answering.reasoning import pending_end
 from ..answering.served import Server, Written
 from ..data.records import Prediction, Question, digest
 from ..errors import RectifyError
@@ -111,8 +111,7 @@ class ServedResponder:
     def _ask(self, prompter: Prompter, questions: list[Question], limit: int, doing: str) -> list[Written]:
         if not all(prompter.uses_chat(q) and not prompter.ranks(q) for q in questions):
             raise RectifyError("A server can only be asked in chat. Add --answer_mode generate --chat yes.")
-        template = prompter.settings.chat_template_kwargs
-        options = {"chat_template_kwargs": json.loads(template)} if template else {}
+        options = {"chat_template_kwargs": prompter.variables} if prompter.variables else {}
         self.server.room = max(self.server.room, prompter.settings.max_answer_tokens)
         if questions and pending_end(prompter.prompt(questions[0], thinking=True).text):
             self.server.reasons = self.server.opens_thought = True
@@ -120,7 +119,7 @@ class ServedResponder:
         def work(todo: dict[str, Question]) -> Iterator[tuple[str, Written]]:
             return ((key, self.server.reply(prompter.messages(q), limit, **options)) for key, q in todo.items())
 
-        keys = [digest(prompter.messages(question), limit) for question in questions]
+        keys = [digest(prompter.messages(question), options, limit) for question in questions]
         new = {key: question for key, question in zip(keys, questions, strict=True) if key not in self._given}
         self._given |= sharded(new, work, f"{doing} ({self.label})")
         return [self._given[key] for key in keys]

@@ -95,7 +95,7 @@ def next_step(outcome: Outcome, verdict: Verdict) -> str:
         serve = f"Run `rectify serve --output_dir {shlex.quote(outcome.folder)} --variant {name}`, or load"
         return (
             f"Use it only with its scope, which switches it on where needed. {'Load' if given else serve} it with "
-            f"CorrectedModel.from_pretrained({path!r}). Do not merge it, or load it with peft alone."
+            f"`CorrectedModel.from_pretrained({path!r})`. Do not merge it, or load it with peft alone."
         )
     if outcome.is_notes(verdict.label):
         return f"Run `rectify serve --output_dir {shlex.quote(outcome.folder)} --variant {name}`."

@@ -17,6 +17,7 @@ from fbbs_generate import repacked
 
 from ..errors import RectifyError
 from ..upstream import trim_relative_positions
+from .cache import processes
 from .loading import loading, local_folder, without_weight_bars
 
 ENGLISH_JUDGE, MULTILINGUAL_JUDGE = "cross-encoder/nli-deberta-v3-small", "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -55,7 +56,9 @@ class Judge:
         from sentence_transformers import CrossEncoder  # slow to import
 
         with loading("judge", source.name), without_weight_bars():
-            self.model = CrossEncoder(source.name, revision=source.revision, model_kwargs={"dtype": "float32"})
+            self.model = CrossEncoder(
+                source.name, revision=source.revision, device=str(processes().device), model_kwargs={"dtype": "float32"}
+            )
         labels = {label.lower(): int(number) for number, label in self.model.config.id2label.items()}
         if labels.keys() != set(LABELS):
             raise RectifyError(

@@ -22,6 +22,8 @@ from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
     BitsAndBytesConfig,
+    FineGrainedFP8Config,
+    Mxfp4Config,
     PretrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
@@ -36,6 +38,8 @@ from .families import auto_class, is_multimodal
 from .weights import check_complete, check_numbers, naming_damaged_file
 
 HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only")
+WITH_CHAT_TEMPLATE = {"mistral_format": False}  # beside mistral-common, a `tekken.json` would load a class without one
+UNPACKING = {"fp8": FineGrainedFP8Config, "mxfp4": Mxfp4Config}  # by the formats in which weights cannot be trained
 
 
 class ModelClass(Protocol):
@@ -101,7 +105,7 @@ def other_tokenizer(name: str, usual: PreTrainedTokenizerBase) -> PreTrainedToke
 
 def _stored_tokenizer(name: str) -> PreTrainedTokenizerBase:
     with loading("model", name):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **WITH_CHAT_TEMPLATE)
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # transformers makes an empty one where files are missing
         raise RectifyError(f"{name!r} lacks its tokenizer's vocabulary. Save the tokenizer beside the weights.")
     return tokenizer
@@ -129,6 +133,11 @@ def load_model(settings: ModelSettings, on_host: bool = False) -> PreTrainedMode
         raise RectifyError("Name a model with --model.")
     device, dtype = torch.device("cpu") if on_host else processes().device, getattr(torch, dtype_name(settings.dtype))
     options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False}
+    packed = (load_config(settings.model).to_dict().get("quantization_config") or {}).get("quant_method")
+    if packed in UNPACKING:
+        if settings.load_in_4bit:
+            raise RectifyError(f"{settings.model} is in {packed}, which cannot be loaded in 4 bits. Leave that out.")
+        options["quantization_config"] = UNPACKING[packed](dequantize=True)
     if settings.load_in_4bit:
         if importlib.util.find_spec("bitsandbytes") is None:
             raise RectifyError("Loading in 4 bits needs bitsandbytes: pip install bitsandbytes")

@@ -48,6 +48,8 @@ def _keep_config(original: Path, folder: Path) -> None:
         written = written.get("text_config", written) | {"model_type": after.model_type}
     before: PretrainedConfig = type(after).from_dict(copy.deepcopy(written))
     kept = _with_changes(written, *(json.loads(config.to_json_string(use_diff=False)) for config in (before, after)))
+    if not getattr(after, "quantization_config", None):  # the weights were unpacked
+        kept.pop("quantization_config", None)
     (folder / "config.json").write_text(json.dumps(kept, indent=2) + "\n", encoding="utf-8")
 
 

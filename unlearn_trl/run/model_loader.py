@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from transformers import PretrainedConfig, PreTrainedModel
 
 from ..answering.evaluator import Evaluator
+from ..answering.reasoning import default_variables
 from ..data.records import digest
 from ..evaluation.responders import SavedModel
 from ..models.cache import LazyModel
@@ -38,6 +39,7 @@ class ModelLoader:
         self.fingerprint = identity(settings.model if model is None else model)
         # Replies are stored ungraded, but the grader `exact` also changes the prompt.
         asked = values(settings, AnswerSettings) | {"grader": settings.grader == "exact"}
+        asked |= default_variables(evaluator.tokenizer.chat_template)
         adapter, tokenizer = settings.adapter and identity(settings.adapter), evaluator.tokenizer
         loaded = self.fingerprint, adapter, settings.dtype, settings.load_in_4bit
         key = digest(loaded, asked, tokenizer.chat_template, len(tokenizer))

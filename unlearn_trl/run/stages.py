@@ -199,6 +199,7 @@ class Run:
         self.record |= {
             "settings": options,
             "prompt": self.evaluator.prompter.before_answer(splits["train"][0]).text if splits["train"] else "",
+            "template_variables": self.evaluator.prompter.variables,
             "versions": {name: version(name) for name in LIBRARIES},
             "fingerprints": fingerprints,
             "from_adapter": self.starting_adapter is not None,

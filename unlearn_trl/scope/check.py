@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ..answering.prompting import MARKS
+from ..answering.reasoning import MARKS
 from ..data.text import with_full_stop
 from ..grading.claims import sentences_of
 from ..grading.mentions import quantity_in

@@ -12,11 +12,20 @@ import torch
 from peft import PeftConfig, PeftModel
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
+from ..answering.reasoning import default_variables, is_mark, split_reasoning
 from ..answering.served import is_url
 from ..data.watched import WatchedRows
 from ..errors import RectifyError
 from ..models.families import auto_class
-from ..models.loading import checked_from_pretrained, has_bf16, load_config, loading, local_folder, with_adapter
+from ..models.loading import (
+    WITH_CHAT_TEMPLATE,
+    checked_from_pretrained,
+    has_bf16,
+    load_config,
+    loading,
+    local_folder,
+    with_adapter,
+)
 from ..settings import ReadSettings
 from . import NOTES
 from .learnt import Learnt
@@ -103,17 +112,19 @@ class CorrectedModel:
                 f"{path} does not name a model that can be loaded. Load that yourself, with any adapter, and "
                 "call CorrectedModel(model, tokenizer, Scope.from_pretrained(path))."
             )
+        if torch.cuda.is_available():
+            model_kwargs.setdefault("device_map", "auto")
         if "device_map" not in model_kwargs and not has_bf16(torch.device("cpu")):
             model_kwargs.setdefault("dtype", torch.float32)  # as the run did, since emulated 16 bits are slow
         shared["revision"] = revision
         model = checked_from_pretrained(auto_class(load_config(base, **shared)), base, **model_kwargs | shared)
         with loading("model", base):
-            tokenizer = AutoTokenizer.from_pretrained(base, **shared)
+            tokenizer = AutoTokenizer.from_pretrained(base, **shared, **WITH_CHAT_TEMPLATE)
         model = with_adapter(model, str(path), **own) if has_adapter else model
         return cls(model.requires_grad_(False), tokenizer, scope, data=data, check=check, system_prompt=system_prompt)
 
     def chat(self, conversations: Iterable[Conversation], **generate_kwargs: Any) -> list[str]:
-        """Return the reply to each conversation, with the adapter and the notes that it needs.
+        """Return the reply to each conversation, with the adapter and the notes that it needs, and without reasoning.
 
         Args:
             conversations: Lists of messages, each with `role` and `content`. Include the system prompt that the model
@@ -149,9 +160,10 @@ class CorrectedModel:
         tokenizer, config = self.tokenizer, self.model.generation_config
         if tokenizer.pad_token is None:
             tokenizer.pad_token = tokenizer.eos_token
+        variables = default_variables(tokenizer.chat_template) | (chat_template_kwargs or {})
         inputs = tokenizer.apply_chat_template(
             conversations, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True,
-            tokenizer_kwargs={"padding_side": "left", "return_token_type_ids": False}, **chat_template_kwargs or {},
+            tokenizer_kwargs={"padding_side": "left", "return_token_type_ids": False}, **variables,
         ).to(self.model.device)  # fmt: skip
         if not options.keys() & {"max_new_tokens", "max_length", "generation_config"} and not config.max_new_tokens:
             options["max_new_tokens"] = MAX_NEW_TOKENS
@@ -159,4 +171,8 @@ class CorrectedModel:
             options = {"do_sample": False, "repetition_penalty": 1.0} | options
         output = self.model.generate(**inputs, **options)
         written = getattr(output, "sequences", output)[:, inputs["input_ids"].shape[1] :]
-        return list(tokenizer.batch_decode(written, skip_special_tokens=True))
+        added = tokenizer.added_tokens_decoder.items()
+        hidden = {number for number, token in added if token.special and not is_mark(token.content)}
+        texts = tokenizer.batch_decode([[token for token in row if token not in hidden] for row in written.tolist()])
+        openings = tokenizer.batch_decode(inputs["input_ids"])
+        return [split_reasoning(*pair)[1] for pair in zip(openings, texts, strict=True)]

@@ -9,7 +9,15 @@ from typing import Any
 from jinja2 import TemplateError
 
 from ..answering.decoding import end_tokens
-from ..answering.prompting import is_mark
+from ..answering.reasoning import (
+    MARKS,
+    REASONING_TOKENS,
+    SWITCH,
+    default_variables,
+    is_mark,
+    pending_end,
+    split_reasoning,
+)
 from ..data.records import Json
 from ..errors import RectifyError
 from ..models.loading import base_model, load_model, load_tokenizer
@@ -29,7 +37,8 @@ class LocalModel:
         if not self.tokenizer.chat_template:
             raise RectifyError(f"{settings.model} has no chat template, so it cannot hold a conversation.")
         model = load_model(settings)
-        self.template_kwargs, self.default_limit = template_kwargs, default_limit
+        self.template_kwargs = default_variables(self.tokenizer.chat_template) | template_kwargs
+        self.default_limit = default_limit
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or USUAL_CONTEXT
         self.ends, self.engine = end_tokens(base_model(model), self.tokenizer), Engine(model, self.context)
         added = self.tokenizer.added_tokens_decoder.items()
@@ -40,8 +49,11 @@ class LocalModel:
         if further := request.further_fields():
             message = f"`{further[0]}` is not supported when this server runs the model itself. Leave it out."
             raise ApiError(400, message, "unsupported_parameter", further[0])
-        prompt = await asyncio.to_thread(self._encode, messages, self._template_kwargs(request))
-        limit = min(request.limit or self.default_limit, self.context - len(prompt))
+        variables = self._template_kwargs(request)
+        opening, prompt = await asyncio.to_thread(self._encode, messages, variables)
+        limit = min(
+            request.limit or self.default_limit + self._room_to_reason(opening, variables), self.context - len(prompt)
+        )
         loop, written = asyncio.get_running_loop(), asyncio.Queue[Piece | Exception]()
 
         def emit(item: Piece | Exception) -> None:
@@ -49,14 +61,23 @@ class LocalModel:
                 loop.call_soon_threadsafe(written.put_nowait, item)
 
         self.engine.submit(job := Job(Generation(request, prompt, limit, self.ends, self._decode), adapted, emit))
+        text, sent = "", ("", "")
         try:
             while not isinstance(item := await written.get(), Exception):
-                yield item
+                thought, reply = split_reasoning(opening, text := text + item.text, ends=bool(item.finish_reason))
+                yield item._replace(reasoning=thought[len(sent[0]) :], text=reply[len(sent[1]) :])
+                sent = thought, reply
                 if item.finish_reason:
                     return
             raise item
         finally:
             job.over = True
+
+    def _room_to_reason(self, opening: str, variables: Json) -> int:
+        """Return the tokens to add to the default limit, for a model that may reason before it replies."""
+        template = str(self.tokenizer.chat_template)
+        may_reason = variables.get(SWITCH) if SWITCH in template else any(start in template for start in MARKS)
+        return REASONING_TOKENS if may_reason or pending_end(opening) else 0
 
     def _template_kwargs(self, request: ChatRequest) -> Json:
         """Return the run's variables for the template, joined by the client's."""
@@ -64,10 +85,10 @@ class LocalModel:
         arguments = {"messages", "conversations", *inspect.signature(self.tokenizer.apply_chat_template).parameters}
         if taken := sorted(arguments.intersection(given)):  # such as a template of the client's own
             raise ApiError(400, f"`{taken[0]}` is no variable of a chat template.", param="chat_template_kwargs")
-        thinking = {"enable_thinking": False} if effort == "none" else {"reasoning_effort": effort} if effort else {}
+        thinking = {SWITCH: False} if effort == "none" else {SWITCH: True, "reasoning_effort": effort} if effort else {}
         return self.template_kwargs | thinking | given
 
-    def _encode(self, messages: Conversation, template_kwargs: Json) -> list[int]:
+    def _encode(self, messages: Conversation, template_kwargs: Json) -> tuple[str, list[int]]:
         try:
             turns = for_template(self.tokenizer, list(map(_plain, messages)))
             text = self.tokenizer.apply_chat_template(
@@ -79,7 +100,7 @@ class LocalModel:
         if len(prompt) >= self.context:
             message = f"The messages have {len(prompt)} tokens, and the model reads fewer than {self.context}."
             raise ApiError(400, message, "context_length_exceeded", "messages")
-        return prompt
+        return text, prompt
 
     def _decode(self, tokens: list[int]) -> str:
         shown = [token for token in tokens if token not in self.hidden]

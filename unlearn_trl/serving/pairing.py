@@ -4,7 +4,7 @@ import asyncio
 import json
 from dataclasses import dataclass
 
-from ..answering.prompting import after_thoughts
+from ..answering.reasoning import after_thoughts
 from ..data.records import Json, Question
 from ..data.text import shortened
 from ..errors import RectifyError

@@ -134,6 +134,13 @@ class Piece(NamedTuple):
     finish_reason: str | None = None
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    reasoning: str = ""
+
+    def fields(self) -> dict[str, str]:
+        """Return it as part of a message. Clients of vLLM read `reasoning`, and others `reasoning_content`."""
+        return {"content": self.text} | dict.fromkeys(
+            ("reasoning", "reasoning_content") if self.reasoning else (), self.reasoning
+        )
 
     def usage(self) -> dict[str, int]:
         counts = {"prompt_tokens": self.prompt_tokens, "completion_tokens": self.completion_tokens}
@@ -162,7 +169,8 @@ async def response_of(
     common = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
     if not request.stream:
         written = [piece async for piece in pieces]
-        message = {"role": "assistant", "content": "".join(piece.text for piece in written)}
+        joined = Piece("".join(p.text for p in written), reasoning="".join(p.reasoning for p in written))
+        message = {"role": "assistant"} | joined.fields()
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": written[-1].finish_reason}
         yield Head(200, JSON)
         whole = common | {"object": "chat.completion", "choices": [choice], "usage": written[-1].usage()}
@@ -175,10 +183,10 @@ async def response_of(
 
     piece = await anext(pieces)
     yield Head(200, EVENTS)
-    yield chunk({"role": "assistant", "content": piece.text})
+    yield chunk({"role": "assistant"} | piece.fields())
     async for piece in pieces:
-        if piece.text:
-            yield chunk({"content": piece.text})
+        if piece.text or piece.reasoning:
+            yield chunk(piece.fields())
     yield chunk({}, piece.finish_reason)
     if request.stream_options and request.stream_options.include_usage:
         yield event(common | {"choices": [], "usage": piece.usage()})

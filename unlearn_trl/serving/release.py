@@ -7,6 +7,7 @@ from pathlib import Path
 import xxhash
 from huggingface_hub import ModelCard, snapshot_download
 
+from ..answering.reasoning import SWITCH
 from ..answering.served import is_url
 from ..data.records import Json, Question
 from ..errors import RectifyError
@@ -38,6 +39,7 @@ class _Run:
     rows: list[Question] = field(default_factory=list)  # those that it corrects
     replies: dict[str, str] = field(default_factory=dict)  # its own to them, by id
     fingerprint: str | None = None  # of the original model
+    variables: Json = field(default_factory=dict)  # of the chat template, as the verdict had them
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,9 @@ def find_release(settings: ChatSettings) -> Release:
         else:
             path = Path(snapshot_download(name, allow_patterns=FILES))
         card = ModelCard.load(path / CARD, ignore_metadata_errors=True).data if (path / CARD).exists() else {}
+    unknown = {} if (path / NOTES).exists() else {SWITCH: False}  # a template without the switch ignores it
     decision = card.get("belief_rectify_verdict")
-    return _release(name, path, decision if decision in DECISIONS else None, settings, _Run())
+    return _release(name, path, decision if decision in DECISIONS else None, settings, _Run(variables=unknown))
 
 
 def _is_plain(name: str, settings: ChatSettings) -> bool:
@@ -145,7 +148,8 @@ def _of_run(path: Path, settings: ChatSettings) -> Release:
     rows = [row for row in folder.splits()["train"] if corrected is None or row.id in corrected]
     answered = (row for row in folder.rows("predictions.jsonl") if (row["variant"], row["split"]) == (label, "train"))
     replies = {row["id"]: row["prediction"] for row in answered}
-    run = _Run(record["settings"], rows, replies, record.get("fingerprints", {}).get("model"))
+    variables = record.get("template_variables") or json.loads(record["settings"].get("chat_template_kwargs") or "{}")
+    run = _Run(record["settings"], rows, replies, record.get("fingerprints", {}).get("model"), variables)
     return _release(label, path / "models" / label, decision, settings, run)
 
 
@@ -171,7 +175,7 @@ def _release(name: str, path: Path, decision: str | None, settings: ChatSettings
     fixed = [row for row in run.rows if states_answer(row, run.replies.get(row.id, "")) and _is_asked_plainly(row)]
     return Release(
         name, path, model, router, _reading(settings, run.settings), weights, original, decision,
-        json.loads(run.settings.get("chat_template_kwargs") or "{}"), _newest(fixed or _questions(learnt)), bool(fixed),
+        run.variables, _newest(fixed or _questions(learnt)), bool(fixed),
         max(run.settings.get("max_answer_tokens", 0), ANSWER_TOKENS), run.settings.get("probes") != 0,
     )  # fmt: skip
 
