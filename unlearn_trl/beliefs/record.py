@@ -5,7 +5,7 @@ Training, the scope and the evaluation all read a `Record`, and none of them par
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import pydantic
 
@@ -15,7 +15,8 @@ from ..grading.grade import polarity_of
 from .case import PREMISE, texts_of
 
 STATEMENT, WRONG = "{statement}", "{wrong}"  # in a conversation: the true statement, and any of the wrong answers
-SAME_SUBJECT, OTHER_SUBJECT = "same_subject", "other_subject"  # the forms of anchors
+SAME_SUBJECT: Final = "same_subject"  # these two are the forms of anchors
+OTHER_SUBJECT: Final = "other_subject"
 CONVERSATIONS = ("lessons", "anchors", "tests")
 KEYS = ("true", "spurious", "subject", "wrong_answers", *CONVERSATIONS)  # those of a row that the user may edit
 

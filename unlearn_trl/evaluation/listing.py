@@ -164,7 +164,7 @@ def _tested(split: str, row: Json, before: Json | None = None) -> Row:
         "cut off": row.get("cut_off"),
         "replaced": _withheld(row),
     })  # fmt: skip
-    details = {name: row[name] for name in ("earlier", "problems", "withheld") if name in row}
+    details: Json = {name: row[name] for name in ("earlier", "problems", "withheld") if name in row}
     return Row(
         split, row["id"], row["question"], _test_reply(before) if before else None, _test_reply(row), tags, details
     )
