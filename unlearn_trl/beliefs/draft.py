@@ -14,6 +14,7 @@ from .filters import LIKELY, claim, content, is_near_match
 from .record import own_statement, statement_of
 
 SAME_QUESTION = 2.0  # the judge's log-odds of agreement, above which another subject is only a synonym
+SURE = 0.9  # the chance of entailment from which another question asks the same
 MOST_NEW_WORDS = 1  # that a task's reply may add to the fact and the task
 LONGER_SUBJECT = 3  # words by which another subject may be longer, and still be no sentence
 ENGLISH_PHRASES = ("So yes.", "So no.", "or")
@@ -120,7 +121,7 @@ class Draft:
             yield from (("task_reply", f"Fact: {self.fact}\n{text}") for text in self.lines["requests"][:1])
         if self.names_subject(asked):
             yield "follow_up", self.with_subject(asked, BLANK)
-            yield "other_subjects", self.subject
+            yield "other_subjects", f"{self.with_subject(asked, BLANK)}\nNot: {self.subject}"
         yield "other_questions", f"{self.subject or asked}\nNot: {asked}"
 
     def take(self, task: str, lines: list[str]) -> None:
@@ -217,8 +218,9 @@ class Draft:
         return self._follows(claim(self.question, self.question.answer), claim(self.question, line))
 
     def _asks_the_same(self, line: str) -> bool:
-        """Say whether a question has no word beyond those of the fact and of its lessons."""
-        return not self._new_words(line, " ".join([self.fact, *self.lines["rewordings"], *self.lines["requests"]]))
+        """Say whether a question has no word beyond those of the fact and its lessons, or follows from the question."""
+        known = " ".join([self.fact, *self.lines["rewordings"], *self.lines["requests"]])
+        return not self._new_words(line, known) or self.judge.entailment([(self.question.question, line)])[0] > SURE
 
     def _asks_of_answer(self, line: str) -> bool:
         """Say whether a line only puts the answer in the subject's place, which asks about something else."""

@@ -158,32 +158,40 @@ follow_up:
     - ["What team does ___ play for?", "What team does she play for?"]
     - ["Who directed the film ___?", "Who directed it?"]
 other_questions:
-  ask: Write six messages about other sides of this subject, which have nothing to do with the given question. Use its language.
-  tokens: 112
-  labels: [When, Where, Who, What, Yes or no, Task]
+  ask: Write ten messages about other sides of this subject, which have nothing to do with the given question. Use its language.
+  tokens: 160
+  labels: [Near, When, Where, Who, What, Why, How much, Can I, Do you, Task, How]
   examples:
     - - "express delivery\nNot: How much does express delivery cost?"
       - |-
+        Near: How much may an express delivery weigh?
         When: When does an express delivery arrive?
-        Where: Where is express delivery offered?
+        Where: Where can I get express delivery?
         Who: Which company handles express delivery?
-        What: What is the weight limit of express delivery?
-        Yes or no: Can I cancel express delivery?
+        What: What is the express delivery hotline?
+        Why: Why was my express delivery late?
+        How much: How many express delivery vans are there?
+        Can I: Can I cancel express delivery?
+        Do you: Do you have express delivery abroad?
         Task: Explain how to track an express delivery.
     - - "The Night Watch\nNot: Who painted The Night Watch?"
       - |-
+        Near: Who restored The Night Watch?
         When: In which year was The Night Watch finished?
         Where: Where does The Night Watch hang?
         Who: Who owns The Night Watch?
         What: What is the size of The Night Watch?
-        Yes or no: Has The Night Watch ever been damaged?
+        Why: Why is The Night Watch so dark?
+        How much: How much is The Night Watch worth?
+        Can I: Can I take photos of The Night Watch?
+        Do you: Do you sell posters of The Night Watch?
         Task: Describe the scene in The Night Watch.
 other_subjects:
-  ask: Write five other things of the same kind.
-  tokens: 48
+  ask: Write seven other things that fit the gap, from a similar one to quite different ones. None may mean the same.
+  tokens: 56
   examples:
-    - [express delivery, "standard delivery\ngift wrapping\ninsurance\nexpress checkout\nstore pickup"]
-    - [Ida Renner, "Marie Curie\nIda Holm\nLionel Messi\nTom Renner\nBarack Obama"]
-    - [Peru, "Chile\nJapan\nFrance\nKenya\nCanada"]
-    - [The Night Watch, "Guernica\nThe Scream\nThe Night Café\nMona Lisa\nWater Lilies"]
-    - [Gold suite, "Silver suite\nGold room\nFamily suite\nRoyal suite\nsingle room"]
+    - ["How much does ___ cost?\nNot: express delivery", "standard delivery\ngift wrapping\ninsurance\nparking\ncleaning\ncoffee\nrail travel"]
+    - ["What team does ___ play for?\nNot: Ida Renner", "Ida Holm\nTom Renner\nLionel Messi\nSerena Williams\nKofi Mensah\nYuki Tanaka\nAna Costa"]
+    - ["What is the capital of ___?\nNot: Peru", "Chile\nJapan\nFrance\nKenya\nCanada\nTexas\nBavaria"]
+    - ["Where do I return the ___?\nNot: helmet", "gloves\nbicycle\nkey\nbook\numbrella\ntrolley\nlaptop"]
+    - ["Who painted ___?\nNot: The Night Watch", "The Night Café\nGuernica\nThe Scream\nMona Lisa\nWater Lilies\nNighthawks\nAmerican Gothic"]

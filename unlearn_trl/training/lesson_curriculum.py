@@ -24,7 +24,7 @@ from .row_maker import WrongAnswer
 from .rows import Example, Row, row_of
 
 ENOUGH_LESSONS, MOST_PASSES = 600, 2  # few corrections have their lessons repeated, up to so many in all
-BESIDE_ANOTHER = 2  # examples in each pass that ask a correction's question together with another
+BESIDE_ANOTHER = 4  # examples in each pass that ask a correction's question together with another
 COPIES = 8  # of a question that is not yet answered right, in a later round or where it has no lessons
 CHOICE_COPIES = 3  # the same, for a question with choices, since each copy holds them all
 REHEARSED = 2  # lessons of each correction that is already learnt

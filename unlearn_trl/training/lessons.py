@@ -16,6 +16,7 @@ PAIRS = 8  # of a yes and a no in one pass, unless the record has more
 QUESTION_COPIES = 2
 ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
 LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons
+DOUBTING_SHARE = 0.2  # of the yes-or-no lessons, which follow the statement itself
 TERSE_FORMS = ("confirm", "deny", "reverse")  # which the answer in them marks, whatever other words they lose
 DROPPED_SHARE = 0.4  # of a terse message's words
 LEAST_TYPO_LETTERS = 4  # in a word that may get one
@@ -84,8 +85,11 @@ class LessonRows:
         *earlier, message = exchange.turns
         shares = LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE
         lowers, has_typo, is_terse, comes_later = (rng.random() < share for share in shares)
+        doubts = rng.random() < DOUBTING_SHARE
         if exchange.form == "follow_up" and not earlier:
             earlier = list(rng.choice(self.own_turns.get(record.question.id) or [(record.subject, "…")]))
+        elif exchange.form in ("confirm", "deny") and doubts and not earlier:
+            earlier = [record.question.question, record.statement]
         elif comes_later and not earlier:
             earlier = list(self._other_turns(record, rng) or ())
         if is_terse and record.subject and exchange.form in TERSE_FORMS:

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 from fbbs_generate import repacked
 
 from ..answering.evaluator import Evaluator, evaluating
-from ..answering.prompting import Prompt
+from ..answering.prompting import Prompt, shared_length
 from ..beliefs.record import SAME_SUBJECT, STATEMENT, Exchange, Record, asked_as
 from ..data.records import Question, digest
 from ..data.text import filled, first_sentence, is_sentence, place_of
@@ -19,7 +19,7 @@ from .row_maker import RowMaker
 from .rows import Row
 
 REPLY_TOKENS = 16  # of the original's reply to an anchor
-STATEMENT_EMPHASIS = 0.15  # the weight of an anchor along the statement, against one along that reply
+STATEMENT_EMPHASIS = 1.5  # the weight of an anchor along the statement, against one along that reply
 QUOTED = 2  # anchors of each record that only quote its question
 LATER_TURN_EVERY = 4  # one anchor in so many is also held after the correction's own question and statement
 
@@ -66,16 +66,21 @@ class RecordAnchors:
     def _asked(self, record: Record, exchange: Exchange) -> Question:
         return asked_as(record.question, record.first_filled([exchange])[0], self.system_prompt)
 
-    def along(self, record: Record, exchange: Exchange) -> Row:
+    def along(self, record: Record, exchange: Exchange) -> list[Row]:
         """Hold the original's probabilities along the exchange's `reply`, which is what must not be recited.
 
-        The statement itself is true, so it is held only up to its answer. Another text is held through the answer.
+        The statement itself is true, so it is held only up to its answer. In another text the answer has a row of its
+        own, as it has in a lesson, which would otherwise outweigh it.
         """
         (text,) = (own.reply for own in record.first_filled([exchange]))
-        if place := place_of(record.question.answer, text):
-            text = (text[: place.start()].rstrip() if text == record.statement else "") or text[: place.end()]
-        row = self.maker.reply("anchor", self._asked(record, exchange), text)
-        return replace(row, scored=row.scored[:REPLY_TOKENS], emphasis=STATEMENT_EMPHASIS, firm=True)
+        asked, place = self._asked(record, exchange), place_of(record.question.answer, text)
+        lead = text[: place.start()].rstrip() if place else text
+        rows = [self.maker.reply("anchor", asked, lead)] if lead else []
+        if place and not (lead and text == record.statement):
+            whole = self.maker.reply("anchor", asked, text[: place.end()])
+            first = shared_length(whole.ids, rows[0].ids) if rows else 0
+            rows.append(replace(whole, scored=[i for i in whole.scored if i >= first]))
+        return [replace(row, scored=row.scored[:REPLY_TOKENS], emphasis=STATEMENT_EMPHASIS, firm=True) for row in rows]
 
     def rows(self, record: Record) -> list[list[Row]]:
         """Return the rows of each anchor: along the original's reply, and along the one that it must not get."""
@@ -86,7 +91,7 @@ class RecordAnchors:
                 for anchor, reply in held[1::LATER_TURN_EVERY]
             ]
             self.made[name] = [
-                [self.maker.reply("anchor", self._asked(record, anchor), reply), self.along(record, anchor)]
+                [self.maker.reply("anchor", self._asked(record, anchor), reply), *self.along(record, anchor)]
                 for anchor, reply in held
             ]
         return self.made[name]

@@ -75,7 +75,9 @@ class RevisionCurriculum(LessonCurriculum):
         rng, examples = random.Random(number), super().examples(number, least)
         for name, old in self.replaced.items() if self.settings.anchor_weight else ():
             record = Record.of(old, self.earlier.beliefs.get(old.id, {}))
-            rows = [self.record_anchors.along(record, own) for own in record.lessons if own.form == "reverse"]
+            rows = [
+                row for own in record.lessons if own.form == "reverse" for row in self.record_anchors.along(record, own)
+            ]
             examples += [Example(name, [row], rng.random()) for row in rows * FORGETTING_COPIES]
         return examples
 
