@@ -38,7 +38,8 @@ def test_each_request_gets_its_own_adapter_and_the_upstreams_own_bytes(upstream,
             }  # not the client's to say
             response = httpx2.post(f"{server.url}/chat/completions", json=body | chosen)
             assert response.content == upstream.sent and "base:" in response.text
-            assert {key: value for key, value in upstream.bodies[-1].items() if key not in chosen} == body
+            sent = {key: value for key, value in upstream.bodies[-1].items() if key not in chosen}
+            assert sent == body | {"chat_template_kwargs": {"enable_thinking": False}}
         assert all(body.get("cache_prompt") is False for body in upstream.bodies) == (upstream.kind == "llamacpp")
 
 

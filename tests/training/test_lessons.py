@@ -68,6 +68,19 @@ def test_other_subjects_are_anchored_also_after_the_corrected_question(nevada):
     assert any(STATEMENT in before for before, _, _ in anchored)
 
 
+def test_another_subjects_answer_is_held_in_a_row_of_its_own(nevada):
+    record, tokenizer = nevada.records["1"], nevada.evaluator.tokenizer
+
+    def held(form):
+        anchor = next(own for own in record.anchors if own.form == form)
+        return [
+            tokenizer.decode([row.ids[i] for i in row.scored]) for row in nevada.record_anchors.along(record, anchor)
+        ]
+
+    assert held("other_subject") == ["The capital of Ohio is", " Carson City"]
+    assert held("same_subject") == ["The capital of Nevada is"]
+
+
 def test_a_method_without_lessons_teaches_only_the_question(nevada, smol_tokenizer):
     curriculum = curriculum_for(smol_tokenizer, [NEVADA], ["Reno."], "sft", nevada.beliefs, anchor_weight=0)
     assert {own[1:] for own in exchanges(curriculum, "enhance")} == {(NEVADA.question, STATEMENT)}
