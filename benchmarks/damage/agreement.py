@@ -1,6 +1,6 @@
 """How well the verdict's check for damage agrees with model-labelled pairs of real replies.
 
-    python benchmarks/damage/agreement.py report.jsonl [--no_likelihood] [--misses]
+    python benchmarks/damage/agreement.py report.jsonl [--no_likelihood] [--judge MODEL] [--misses]
 
 Each pair has the reply of SmolLM2-135M-Instruct, and that of the same model either rounded to bfloat16's precision or
 with an adapter for `corrections.csv` always on. They were labelled blind to their source and to any judge:
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from unlearn_trl.answering.judge import Judge
 from unlearn_trl.answering.prompting import Prompter
 from unlearn_trl.data.records import Question
 from unlearn_trl.evaluation import damage
@@ -32,7 +33,7 @@ from unlearn_trl.settings import Settings
 HERE, MODEL = Path(__file__).parent, "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def checked(pairs, likelihood):
+def checked(pairs, likelihood, judge_name):
     """Return each pair's harms, as a run finds them, and those of the quick checks alone."""
     with (HERE / "corrections.csv").open(encoding="utf-8") as file:
         taught = [Question(row["question"], row["question"], row["answer"]) for row in csv.DictReader(file)]
@@ -47,7 +48,8 @@ def checked(pairs, likelihood):
     pending = list(filter(is_unjudged, rows))
     prompts = [prompter.before_answer(Question("", row["question"], "")) for row in pending]
     changes = [Change(r["question"], p, r["before"], r["after"]) for r, p in zip(pending, prompts, strict=True)]
-    judge, start = SoundnessJudge(original, prompter, [q.question for q in taught], None), time.process_time()
+    decide = Judge(judge_name).decide if judge_name else None
+    judge, start = SoundnessJudge(original, prompter, [q.question for q in taught], None, decide), time.process_time()
     decisions = judge.sound(changes) if likelihood else [judge.is_sound(change, None) for change in changes]
     for row, sound in zip(pending, decisions, strict=True):
         row |= damage.judgement(sound)
@@ -59,9 +61,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", choices=["development.jsonl", "report.jsonl"])
     parser.add_argument("--no_likelihood", action="store_true", help="as where a served original is another model")
+    parser.add_argument("--judge", help="a model or a URL that decides what the quick checks leave")
     parser.add_argument("--misses", action="store_true", help="print the pairs that are decided against their label")
     args = parser.parse_args()
-    rows = checked(list(map(json.loads, (HERE / args.file).read_text("utf-8").splitlines())), not args.no_likelihood)
+    pairs = list(map(json.loads, (HERE / args.file).read_text("utf-8").splitlines()))
+    rows = checked(pairs, not args.no_likelihood, args.judge)
     for key, value in (("label", "damaged"), ("label", "reworded"), ("label", "as sound"), ("source", "rounded")):
         own = [row for row in rows if row[key] == value]
         found, quick = (sum(bool(row[name]) for row in own) for name in ("harms", "quick"))

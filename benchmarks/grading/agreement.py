@@ -10,18 +10,19 @@ import json
 import time
 from pathlib import Path
 
+from unlearn_trl.answering.judge import Judge
 from unlearn_trl.data.records import Question
 from unlearn_trl.grading.doubts import Doubt
 from unlearn_trl.grading.grade import examine, grade_all, states_answer
 from unlearn_trl.models.entailment import judge_for
 
 
-def main(path: Path, misses: bool) -> None:
+def main(path: Path, misses: bool, judge: str | None) -> None:
     rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     replies = [(Question("", row["question"], row["answer"], row.get("aliases", [])), row["reply"]) for row in rows]
     judge_for([])  # a run has loaded it for the scope already
     began = time.process_time()
-    grades = grade_all(replies)
+    grades = Judge(judge).grades(replies) if judge else grade_all(replies)
     seconds = time.process_time() - began
     for row, reply, grade in zip(rows, replies, grades, strict=True):
         read = any(isinstance(finding, Doubt) and finding.pairs for finding in examine(*reply))
@@ -33,7 +34,7 @@ def main(path: Path, misses: bool) -> None:
 
     groups = {kind: [row for row in rows if row["kind"] == kind] for kind in dict.fromkeys(r["kind"] for r in rows)}
     groups |= {"all": rows, "not unsure": [row for row in rows if not row["grade"].unsure]}
-    print("| Kind | Replies | Right | `contains` agrees | Unsure | Read by the model | Word matching agrees |")
+    print("| Kind | Replies | Right | The grader agrees | Unsure | Read by the model | Word matching agrees |")
     print("|---" * 7 + "|")
     for kind, group in groups.items():
         totals = (str(sum(column)) for column in zip(*(row["marks"] for row in group), strict=True))
@@ -47,5 +48,6 @@ def main(path: Path, misses: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
+    parser.add_argument("--judge", help="a model or a URL that grades in the place of `contains`")
     parser.add_argument("--misses", action="store_true")
     main(**vars(parser.parse_args()))
