@@ -6,6 +6,7 @@ from unlearn_trl import terminal
 def test_time_left_is_right_when_results_come_in_bursts(monkeypatch, capsys):
     clock = [0.0]
     monkeypatch.setattr(terminal._Screen, "written", 0.0)
+    monkeypatch.setattr(terminal._Screen, "stage", "")
     monkeypatch.setattr(terminal.time, "monotonic", lambda: clock[0])
 
     def bursts():

@@ -105,6 +105,8 @@ def test_no_other_file_touches_another_objects_private_attribute():
     for path in (*ROOT.glob("fbbs_generate/*.py"), *ROOT.glob("unlearn_trl/**/*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if path.name != "upstream.py" else ():
             if isinstance(node, ast.Attribute) and node.attr[0] == "_" and not node.attr.endswith("__"):
-                assert ast.unparse(node.value) in ("self", "super()") or node.attr in ("_replace", "_fields"), (
-                    f"{path}, line {node.lineno}"
-                )
+                assert ast.unparse(node.value) in ("self", "super()") or node.attr in (
+                    "_replace",
+                    "_fields",
+                    "_asdict",
+                ), f"{path}, line {node.lineno}"

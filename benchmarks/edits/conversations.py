@@ -56,7 +56,7 @@ if __name__ == "__main__":
     parser.add_argument("--desk", type=Path, required=True)
     parser.add_argument("--records", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--dtype", default="auto", help="in which the replies are written")
+    parser.add_argument("--dtype", default="float32", help="in which the replies are written")
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="eval changes no reply")
     parser.add_argument(
         "--variants", nargs="+", choices=("default", "unchecked", "notes"), default=["default", "notes"]

@@ -63,7 +63,8 @@ def test_a_record_is_saved_trained_on_as_edited_and_written_once(server, tmp_pat
     monkeypatch.setattr(Curriculum, "prepare", lambda self, model: seen.append(self) or prepare(self, model))
     assert main(["train", "--output_dir", str(out), "--rounds=1"]) == 0 and finishes(["eval", f"--output_dir={out}"])
     assert (seen[0].records["1"].statement, len(seen[0].records["1"].lessons)) == ("Carson City, always.", 1)
-    assert [test["form"] for test in rows(out / "forms.jsonl")] == [test["form"] for test in row["tests"]]
+    forms = [*(test["form"] for test in row["tests"]), "later_turn", "beside"]
+    assert [test["form"] for test in rows(out / "forms.jsonl")] == forms
     assert (out / "beliefs.jsonl").read_bytes() == edited
     assert main(["mine", "--previous", str(out), "--data", f"{tmp_path}/data.jsonl", f"--output_dir={out}2"]) == 0
     assert len(rows(tmp_path / "out2/beliefs.jsonl")[0]["lessons"]) == 1 and len(server.keys) == requests
