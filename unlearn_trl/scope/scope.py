@@ -26,11 +26,11 @@ class Scope:
     """
 
     def __init__(self, contents: storage.Contents) -> None:
-        self._contents, self.ids = contents, list(contents.corrections)
+        self.contents, self.ids = contents, list(contents.corrections)
         self.outside, self.embeddings, self.encoder = contents.outside, contents.embeddings, contents.encoder
         self.corrections: Mapping[str, Correction] = contents.corrections
         self.wordings = {name: list(correction.wordings) for name, correction in contents.corrections.items()}
-        self._matcher = Matcher(contents)
+        self.matcher = Matcher(contents)
 
     @classmethod
     def build(
@@ -48,7 +48,7 @@ class Scope:
             reusing: An earlier scope, so that only the texts that it lacks are embedded.
         """
         corrections, shut, others = dict[str, Correction](), texts_of(outside, "`outside`"), list[str]()
-        unchanged = {own: own for own in reusing._matcher.corrections} if reusing else {}  # these know their words
+        unchanged = {own: own for own in reusing.matcher.corrections} if reusing else {}  # these know their words
         for number, row in enumerate(rows, 1):
             if not isinstance(row, Mapping) or row.get("id") is None or not texts_of(row.get("question"), "Questions"):
                 raise RectifyError(f"Row {number} of the scope needs an `id` and a `question`.")
@@ -65,12 +65,12 @@ class Scope:
         model = model or default_encoder(wordings, quietly=reusing is not None)
         encoder = reusing.encoder if reusing and reusing.encoder.name == model else Source.of(model)
         texts = [(text, text) for correction in corrections.values() for text in correction.texts]
-        embeddings = _embedded([*texts, *hard.items(), *soft.items()], encoder, reusing._contents if reusing else None)
+        embeddings = _embedded([*texts, *hard.items(), *soft.items()], encoder, reusing.contents if reusing else None)
         return cls(storage.Contents(corrections, list(hard), list(soft), embeddings, encoder))
 
     def narrowed(self) -> "Scope":
         """Return a copy for an adapter that recites its sentence whenever it is on."""
-        return Scope(replace(self._contents, narrow=True))
+        return Scope(replace(self.contents, narrow=True))
 
     def load_models(self) -> None:
         """Load the encoder now, rather than at the first message that needs it."""
@@ -78,7 +78,7 @@ class Scope:
 
     def evidence(self, texts: Sequence[str]) -> list[list[Evidence]]:
         """Return for each text, read whole, what is known about it and each correction that it may need."""
-        return self._matcher.evidence(texts)
+        return self.matcher.evidence(texts)
 
     def _named(self, numbers: Iterable[int]) -> list[str]:
         return [self.ids[number] for number in numbers]
@@ -89,7 +89,7 @@ class Scope:
         A stored wording has infinite log-odds. A text that is empty or known to be outside gets None.
         """
         best = [
-            max(self._matcher.scores(Exchange(text)).items(), key=lambda pair: pair[1], default=None) for text in texts
+            max(self.matcher.scores(Exchange(text)).items(), key=lambda pair: pair[1], default=None) for text in texts
         ]
         return [pair and (self.ids[pair[0]], pair[1]) for pair in best]
 
@@ -101,7 +101,7 @@ class Scope:
         """
         if isinstance(texts, str):
             raise RectifyError("`match` takes a list of texts. Put the one text in a list.")
-        return [self._named(self._matcher.opened(Exchange(text))) for text in texts]
+        return [self._named(self.matcher.opened(Exchange(text))) for text in texts]
 
     def match_conversations(self, conversations: Iterable[Conversation]) -> list[list[str]]:
         """Return for each conversation the ids of the corrections that its last user turn opens, best first.
@@ -111,7 +111,7 @@ class Scope:
         Args:
             conversations: Lists of messages, each with `role` and `content`.
         """
-        return [self._named(self._matcher.opened(Exchange.of(conversation))) for conversation in conversations]
+        return [self._named(self.matcher.opened(Exchange.of(conversation))) for conversation in conversations]
 
     def relevant(self, conversations: Iterable[Conversation], most: int = 3) -> list[list[str]]:
         """Return for each conversation the ids of the corrections to offer as notes, best first.
@@ -122,12 +122,12 @@ class Scope:
             conversations: Lists of messages, each with `role` and `content`.
             most: How many ids a conversation gets at most.
         """
-        return [self._named(self._matcher.relevant(Exchange.of(own))[:most]) for own in conversations]
+        return [self._named(self.matcher.relevant(Exchange.of(own))[:most]) for own in conversations]
 
     def with_numbers_for_ids(self) -> "Scope":
         """Return a copy to publish, since an id may be a ticket's or a customer's."""
-        numbered = {str(number): own for number, own in enumerate(self._contents.corrections.values(), 1)}
-        return Scope(replace(self._contents, corrections=numbered))
+        numbered = {str(number): own for number, own in enumerate(self.contents.corrections.values(), 1)}
+        return Scope(replace(self.contents, corrections=numbered))
 
     def save_pretrained(self, path: str | Path) -> None:
         """Write `scope.json` and `scope.safetensors`.
@@ -135,7 +135,7 @@ class Scope:
         Args:
             path: A folder, usually the adapter's.
         """
-        storage.write(self._contents, path)
+        storage.write(self.contents, path)
 
     @classmethod
     def from_pretrained(cls, path: str | Path, **hub_kwargs: Any) -> "Scope":
