@@ -96,8 +96,11 @@ class ChatRequest(_Open):
             json.dumps(request.model_dump(), allow_nan=False)
         except ValueError:
             raise ApiError(400, "The request holds NaN or an infinite number.", "invalid_value") from None
-        request._raw = body
-        return request
+        return request.sent_as(body)
+
+    def sent_as(self, body: bytes) -> "ChatRequest":
+        self._raw = body
+        return self
 
     @property
     def raw(self) -> bytes:
