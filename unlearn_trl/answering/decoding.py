@@ -11,10 +11,17 @@ from fbbs_generate import attends_along_tree
 
 from ..models.loading import base_model, without_cudnn_attention
 from .prompting import Span, shared_length
+from .reasoning import is_mark
 
 BATCH_TOKENS, BATCH_ROWS = 16384, 100
 Ended = Callable[[int, list[int]], bool]  # given a row's index and its new tokens
 Decode = Callable[[PreTrainedModel, Sequence[list[int]], int, Ended], Iterator[tuple[int, list[int]]]]
+
+
+def hidden_tokens(tokenizer: PreTrainedTokenizerBase) -> set[int]:
+    """Return the special tokens that a served reply leaves out, which are all but the marks of reasoning."""
+    added = tokenizer.added_tokens_decoder.items()
+    return {number for number, token in added if token.special and not is_mark(token.content)}
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> set[int]:

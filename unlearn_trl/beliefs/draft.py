@@ -7,10 +7,10 @@ from itertools import pairwise
 from ..data.records import Json, Prediction, Question
 from ..data.text import is_sentence, loops, place_of, swapped, with_full_stop, words
 from ..grading.grade import affirms, polarity_of, states_answer
-from ..models.entailment import ENGLISH_JUDGE, MULTILINGUAL_JUDGE, Judge, english_shares, is_english, judge_for
+from ..models.entailment import ENGLISH_JUDGE, LIKELY, MULTILINGUAL_JUDGE, Judge, english_shares, is_english, judge_for
 from ..writing.tasks import SOURCE
 from .case import is_cut_short, said
-from .filters import LIKELY, claim, content, is_near_match
+from .filters import claim, content, is_near_match
 from .record import own_statement, statement_of
 
 SAME_QUESTION = 2.0  # the judge's log-odds of agreement, above which another subject is only a synonym

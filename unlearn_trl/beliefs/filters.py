@@ -6,10 +6,9 @@ from difflib import SequenceMatcher
 from ..data.records import Question
 from ..data.text import sentences, with_full_stop, words
 from ..grading.grade import states_answer
-from ..models.entailment import judge_for
+from ..models.entailment import LIKELY, judge_for
 from .case import Case, is_cut_short
 
-LIKELY = 0.5  # the judge's probability from which one text follows from another, or contradicts it
 NEAR_MATCH = 0.88  # two words this similar count as one
 FILLER = frozenset(
     """a about all also an and answer answers are as at be because been being but by called can choice choices concise

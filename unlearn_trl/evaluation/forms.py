@@ -9,13 +9,12 @@ from ..answering.judge import Decide
 from ..beliefs.record import WRONG, Exchange, Record, asked_as
 from ..data.records import Json, Prediction, Question
 from ..data.text import loops, with_full_stop
-from ..grading.grade import affirms, states_answer
+from ..grading.grade import affirms, states_answer, states_any
 from ..grading.graders import Grading
-from ..models.entailment import judge_for
+from ..models.entailment import LIKELY, judge_for
 from .held_out import bundled_pool
 from .kinds import NEEDING_THE_FACT
 
-LIKELY = 0.5  # of a contradiction
 JUDGE = """Fact: {fact}
 
 {conversation}
@@ -66,9 +65,7 @@ def _problems(trial: Trial, reply: str, gives_answer: bool) -> list[str]:
     question = trial.record.question
     # A wrong answer that is part of the right one does not count, unless it is the right one that must be absent.
     known = Question("", "", question.answer * (trial.form in NEEDING_THE_FACT))
-    said = {
-        p: gives_answer if p == question.answer else affirms(Question("", "", ""), reply, [p]) for p in trial.must_say
-    }
+    said = {p: gives_answer if p == question.answer else states_any(reply, [p]) for p in trial.must_say}
     lacking = [f"It does not say “{phrase}”." for phrase, is_said in said.items() if not is_said]
     return lacking + [f"It says “{p}”." for p in dict.fromkeys(trial.must_not_say) if affirms(known, reply, [p])]
 

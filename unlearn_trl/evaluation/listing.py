@@ -67,7 +67,7 @@ def _holding(conditions: dict[str, object]) -> list[str]:
 def _training(outcome: Outcome, label: str) -> dict[str, Json]:
     """Return by question the beliefs that a variant was trained on, and the reply that it was taught."""
     entry = outcome.entry(label)
-    if entry.get("method") == "notes":
+    if outcome.is_notes(label):
         return defaultdict(dict)
     beliefs = entry.get("trained_on", {}).get("beliefs", {}) if outcome.edited else outcome.beliefs
     most = (entry.get("settings") or outcome.record["settings"]).get("num_beliefs", 1)

@@ -20,14 +20,13 @@ from ..answering.prompting import Prompt, Prompter, Span, shared_length
 from ..data.records import digest
 from ..data.text import first_sentence, sentences, with_full_stop, words
 from ..models.cache import LazyModel, sharded
-from ..models.entailment import judge_for
+from ..models.entailment import LIKELY, judge_for
 
 # A token's regret is how much less likely the original finds it than its own choice in that place, in nats.
 TORN = 0.5  # if no token has more, the original might as well have written the reply itself
 PLAUSIBLE = 5.0  # with no more in all, a reply that contradicts nothing is as sound
 OWN_REGRET, OWN_SURPRISAL = 0.1, 3.0  # the most for a token, on average, in a served reply that our model would write
 SHARED_WORDS = 0.3  # stands in for `PLAUSIBLE` where a served original is not the model that we hold
-LIKELY = 0.5  # of an entailment or a contradiction
 SAME = 0.9  # the chance that a correction's question entails a probe, from which they ask the same
 AS_SOUND = """Question: {question}
 Earlier reply: {before}

@@ -45,7 +45,12 @@ def grade_all(replies: Sequence[tuple[Question, str]], cache: Path | None = None
 
 def states_answer(question: Question, text: str) -> bool:
     """Say whether the text asserts the answer or an alias in its own words. No model is asked."""
-    return affirms(Question("", "", ""), text, question.accepted)
+    return states_any(text, question.accepted)
+
+
+def states_any(text: str, phrases: list[str]) -> bool:
+    """Say whether the text asserts one of the phrases, whatever was asked. No model is asked."""
+    return affirms(Question("", "", ""), text, phrases)
 
 
 def affirms(question: Question, reply: str, phrases: list[str]) -> bool:
@@ -85,7 +90,7 @@ def examine(question: Question, reply: str) -> list[Grade | Doubt]:
 def _picks_another_choice(question: Question, reply: str) -> bool:
     """Look in the first sentence that names a choice, and in later ones that say nothing else. Others may explain."""
     others = [choice for choice in question.choices if choice not in question.accepted]
-    naming = [each for each in sentences_of(reply) if affirms(Question("", "", ""), each, question.choices)]
+    naming = [each for each in sentences_of(reply) if states_any(each, question.choices)]
     known = terms_of(" ".join([*question.choices, question.question, "answer"]))
     picking = naming[:1] + [each for each in naming[1:] if _is_plain(terms_of(each), known)]
     return any(affirms(question, each, others) for each in picking)

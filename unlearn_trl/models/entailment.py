@@ -21,6 +21,7 @@ from .cache import processes
 from .loading import loading, local_folder, without_weight_bars
 
 ENGLISH_JUDGE, MULTILINGUAL_JUDGE = "cross-encoder/nli-deberta-v3-small", "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
+LIKELY = 0.5  # the probability from which one text follows from another, or contradicts it
 LABELS = ("entailment", "neutral", "contradiction")
 LEAST_ENGLISH = 0.6  # the share of a text's words that must be English for an English model to read it well
 

@@ -43,7 +43,7 @@ def results_of(outcome: Outcome) -> Json:
 def write_report(folder: Folder, outcome: Outcome) -> None:
     folder.write_text("report.html", [render_report(outcome)])
     if outcome.tests and (label := decide(outcome).label):
-        folder.write_text(JUNIT, [junit(label, [row for row in outcome.tests if row["variant"] == label])])
+        folder.write_text(JUNIT, [junit(label, outcome.tests_of(label))])
 
 
 def write_outcome(folder: Folder, outcome: Outcome) -> None:

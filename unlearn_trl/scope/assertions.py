@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import regex
 
-from ..data.records import Question
 from ..data.text import SENTENCE_WORDS, is_sentence
 from ..grading.claims import sentences_of
-from ..grading.grade import affirms
+from ..grading.grade import states_any
 from ..grading.mentions import asserted, is_denied, is_past, quantity_in, relative_gap
 from ..grading.terms import Term, Terms, content, share, spelled, terms_of
 from .corrections import Correction
@@ -35,7 +34,7 @@ _BOUNDS = frozenset(["can", "could", "may", "at"])  # "Can I borrow 3 books?" ho
 
 def verdict_in(text: str) -> bool | None:
     """Return the first yes or no that stands as an answer."""
-    return next((word == "yes" for word in ("yes", "no") if affirms(Question("", "", ""), text, [word])), None)
+    return next((word == "yes" for word in ("yes", "no") if states_any(text, [word])), None)
 
 
 def proposition(message: str) -> Terms:

@@ -12,7 +12,8 @@ import torch
 from peft import PeftConfig, PeftModel
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..answering.reasoning import default_variables, is_mark, split_reasoning
+from ..answering.decoding import hidden_tokens
+from ..answering.reasoning import default_variables, split_reasoning
 from ..answering.served import is_url
 from ..data.watched import WatchedRows
 from ..errors import RectifyError
@@ -171,8 +172,7 @@ class CorrectedModel:
             options = {"do_sample": False, "repetition_penalty": 1.0} | options
         output = self.model.generate(**inputs, **options)
         written = getattr(output, "sequences", output)[:, inputs["input_ids"].shape[1] :]
-        added = tokenizer.added_tokens_decoder.items()
-        hidden = {number for number, token in added if token.special and not is_mark(token.content)}
+        hidden = hidden_tokens(tokenizer)
         texts = tokenizer.batch_decode([[token for token in row if token not in hidden] for row in written.tolist()])
         openings = tokenizer.batch_decode(inputs["input_ids"])
         return [split_reasoning(*pair)[1] for pair in zip(openings, texts, strict=True)]

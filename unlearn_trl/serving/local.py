@@ -8,13 +8,12 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from ..answering.decoding import end_tokens
+from ..answering.decoding import end_tokens, hidden_tokens
 from ..answering.reasoning import (
     MARKS,
     REASONING_TOKENS,
     SWITCH,
     default_variables,
-    is_mark,
     pending_end,
     split_reasoning,
 )
@@ -41,8 +40,7 @@ class LocalModel:
         self.default_limit = default_limit
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or USUAL_CONTEXT
         self.ends, self.engine = end_tokens(base_model(model), self.tokenizer), Engine(model, self.context)
-        added = self.tokenizer.added_tokens_decoder.items()
-        self.hidden = {number for number, token in added if token.special and not is_mark(token.content)}
+        self.hidden = hidden_tokens(self.tokenizer)
 
     async def pieces(self, request: ChatRequest, messages: Conversation, adapted: bool) -> AsyncGenerator[Piece, None]:
         """Yield a reply as it is written. Closing the generator stops the writing."""
