@@ -87,6 +87,12 @@ def test_without_a_sound_sentence_the_users_words_are_taught_and_the_run_says_so
     assert "No sound sentence was written for 1 of 1" in caplog.text and NEVADA.question in caplog.text
 
 
+def test_an_answer_that_the_writer_rewords_is_put_in_the_gap_of_its_second_try():
+    row = written(statement="The capital of Nevada is Carson.", frame="The capital of Nevada is ___.")
+    assert Record.of(NEVADA, row) == Record.of(NEVADA, written())
+    assert not written(statement="", frame="The capital of Nevada is not ___.")["true"]
+
+
 def test_a_subject_inside_its_answer_is_left_whole():
     question = Question("1", "What is the capital of Kuwait?", "Kuwait City")
     script = {task: text.replace("Nevada", "Kuwait").replace("Carson", "Kuwait") for task, text in SOUND.items()}

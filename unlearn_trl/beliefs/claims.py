@@ -53,7 +53,7 @@ class Inquiry:
     question: Question
     answer: str
     subject: str
-    banned: frozenset[str]  # the stems of the answer's and the question's words, but for the subject's
+    banned: frozenset[str]  # the lemmas of the answer's and the question's words, but for the subject's
 
     @classmethod
     def of(cls, question: Question, answer: str, subject: str) -> "Inquiry":

@@ -109,6 +109,11 @@ class Draft:
                 yield "wrong_answers", f"{asked}\n{answer}"
                 yield from [("said", f"{asked}\n{self._wrong_reply()}")] * bool(self._wrong_reply())
 
+    def frame_task(self) -> Iterator[tuple[str, str]]:
+        """Where no statement passed, ask for one with a gap. A writer cannot reword an answer that it does not see."""
+        if self.lines.get("statement") == [] and self.has_rivals:
+            yield "frame", " ".join(self.question.question.split())
+
     def second_tasks(self) -> Iterator[tuple[str, str]]:
         if not self.with_lessons:
             return
@@ -126,6 +131,9 @@ class Draft:
 
     def take(self, task: str, lines: list[str]) -> None:
         """Keep the lines that pass the task's checks."""
+        if task == "frame":
+            framed = (line for line in lines if line.count(BLANK) == 1)
+            task, lines = "statement", [line.replace(BLANK, self.question.answer.removesuffix(".")) for line in framed]
         lines = lines[:1] if task in ("statement", "subject", "said", "task_reply", "follow_up") else lines
         if task == "statement" and polarity_of(self.question.answer) is not None:
             answer = with_full_stop(self.question.answer)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from ..data.records import Question
-from ..data.text import sentences, with_full_stop, words
+from ..data.text import lemma, sentences_of, with_full_stop, words
 from ..grading.grade import states_answer
 from ..models.entailment import LIKELY, judge_for
 from .case import Case, is_cut_short
@@ -19,17 +19,13 @@ FILLER = frozenset(
 )
 
 
-def stem(word: str) -> str:
-    return word.removesuffix("s").removesuffix("e") if len(word) > 3 else word
-
-
 def content(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if word not in FILLER}
+    return {lemma(word) for word in words(text) if word not in FILLER}
 
 
 def evidence_sentences(question: Question) -> list[str]:
     """Return the sentences of a question's evidence, ordered by their overlap with its answer, then its text."""
-    found = [s.strip(' ."') for text in question.evidence for s in sentences(text, capitalised=False)]
+    found = [s.strip(' ."') for text in question.evidence for s in sentences_of(text)]
     answer, asked = content(question.answer), content(question.question)
     return sorted(filter(None, found), key=lambda s: (-len(content(s) & answer), -len(content(s) & asked)))
 
@@ -40,7 +36,7 @@ def alike(a: str, b: str) -> bool:
 
 def nearly_states(text: str, answer: str) -> bool:
     """Say whether the text holds all of the answer's words, give or take an ending or a typo."""
-    held, wanted = {stem(word) for word in words(text)}, content(answer) or set(words(answer))
+    held, wanted = set(map(lemma, words(text))), content(answer) or set(words(answer))
     return bool(wanted) and all(any(alike(word, other) for other in held) for word in wanted)
 
 

@@ -13,7 +13,7 @@ from fbbs_generate import score_completions
 
 from ..answering.prompting import Prompt, Prompter, Span
 from ..data.records import Question
-from ..data.text import word_spans
+from ..data.text import lemma, lemmas, word_spans
 from ..resources import read_resource
 
 RARITY_PASSAGES = 12
@@ -127,7 +127,7 @@ def whole_name(question: str, subject: SubjectSpan, background: str = "") -> Sub
     words = [match.span() for match in re.finditer(r"[^\s?,]+?(?=(['’]s?)?([\s?,]|$))", question)][1:]
     runs = [list(run) for is_name, run in groupby(words, lambda span: not question[slice(*span)].islower()) if is_name]
     names = [(run[0][0], question[run[0][0] : run[-1][1]]) for run in runs]
-    names = [(start, name) for start, name in names if len(name) > 1 and not stems(name) <= stems(background)]
+    names = [(start, name) for start, name in names if len(name) > 1 and not lemmas(name) <= lemmas(background)]
     end = subject.start + len(subject.text)
     inside = [(start, name) for start, name in names if start < end and start + len(name) > subject.start]
     if not names:
@@ -138,19 +138,10 @@ def whole_name(question: str, subject: SubjectSpan, background: str = "") -> Sub
     return SubjectSpan(start, name, len(name))
 
 
-def word_stem(word: str) -> str:
-    """Return the first letters, by which two forms of a word are matched."""
-    return word.casefold().rstrip("s")[:5]
-
-
-def stems(text: str) -> set[str]:
-    return {word_stem(text[start:end]) for start, end in word_spans(text)}
-
-
 def is_own_name(subject: str, background: str, rarity: Rarity, least: float = RARE_WORD) -> bool:
     """Say whether the subject holds a name of at least that surprisal, which the `background` lacks."""
     words = [subject[start:end] for start, end in word_spans(subject)]
-    own = [word for word in words if word_stem(word) not in stems(background)]
+    own = [word for word in words if lemma(word) not in lemmas(background)]
     return any(rarity.of(word) > least and (rarity.as_name(word) > 0 or word[0].isupper()) for word in own)
 
 

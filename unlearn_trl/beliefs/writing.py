@@ -54,7 +54,7 @@ def write_records(
     for question, reply in answered:
         row = (given or {}).get(question.id, {})
         drafts.append(Draft(question, reply, row, wants_lessons(question) and not is_complete(row)))
-    for tasks in (Draft.language_task, Draft.first_tasks, Draft.second_tasks):
+    for tasks in (Draft.language_task, Draft.first_tasks, Draft.frame_task, Draft.second_tasks):
         _ask(writer, drafts, tasks)
     if plain := [shortened(d.question.question, 100) for d in drafts if "statement" in d.lines and not d.statement]:
         listed = "".join(f"\n  {text}" for text in plain[:NAMED]) + "\n  …" * (len(plain) > NAMED)

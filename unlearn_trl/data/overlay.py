@@ -1,5 +1,6 @@
 """Lays each file of corrections over the earlier ones, so that the latest word on a question holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -19,8 +20,11 @@ def _overlaps(first: str, second: str) -> bool:
     return short in long
 
 
-def _is_new(answer: str, row: Question) -> bool:
-    return not any(_overlaps(answer, right) for right in (*row.accepted, row.target_reply or row.answer))
+def bans_after(row: Question, replaced: Iterable[str]) -> list[str]:
+    """Return a row's `must_not_say` with the answers that it has replaced, but for those that overlap its own."""
+    right = [*row.accepted, row.target_reply or row.answer]
+    old = [text for text in replaced if not any(_overlaps(text, own) for own in right)]
+    return list(dict.fromkeys(row.must_not_say + old))
 
 
 @dataclass
@@ -111,8 +115,7 @@ def _succeed(row: Question, earlier: Question, asked: dict[Prompt, tuple[str, Qu
     """Have a row ban the answers of the one that it replaces, and take the id and lists that it lacks. Say so."""
     if row.id == made_id(row):
         row.id = earlier.id
-    banned = [text for text in (earlier.answer, *earlier.must_not_say) if _is_new(text, row)]
-    row.must_not_say = list(dict.fromkeys(row.must_not_say + banned))
+    row.must_not_say = banned = bans_after(row, [earlier.answer, *earlier.must_not_say])
     own = {prompt_key(row, text) for part in PARTS for text in getattr(row, part)} | asked.keys()
     taken = []
     for part in (part for part in PARTS if not getattr(row, part)):

@@ -1,22 +1,22 @@
-"""Splits text into words and sentences."""
+"""Splits text into words and sentences, and gives each word the form by which it is compared."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
+import sentencex
+import simplemma
 
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
 _WORD = re.compile(
-    rf"(?:(?<![\w.])-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*|[{_UNSPACED}]|[^\W\d{_UNSPACED}]+\d*[+#]*|[.,;!?\n]"
+    rf"(?:(?<![\w.])-)?(?:\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*|[{UNSPACED}]|[^\W\d{UNSPACED}]+\d*[+#]*|[.,;!?\n]"
 )
 _ARTICLES = {"a", "an", "the"}
 _BREAKS = set(".,;!?\n")
 SENTENCE_WORDS = 4  # from which an answer that ends like a sentence is one
-_REPLY_BOUNDARY = r"(?<=[^\W\d]{2}[.!?])\s+(?=[A-Z])"
-_EVIDENCE_BOUNDARY = r"(?<=[a-z)][.!?])\s+"  # data sets often begin a sentence in lower case
-_PROSE_BOUNDARY = rf"{_REPLY_BOUNDARY}|(?<=.[\d`)%€][.!?])\s+(?=[A-Z`])|(?<=[。！？])\s*(?=\S)"
 _LOOP = re.compile(r"(.{4,}?)\1\1|(.{24,}?)\2")
-_ABBREVIATION = r"\b[A-Z][b-df-hj-np-tv-xz]{1,2}\.$"  # a capitalised word with no vowel, such as "St." or "Mrs."
 
 
 def _pieces(text: str) -> list[str]:
@@ -34,29 +34,47 @@ def words(text: str) -> list[str]:
 
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Return where each word starts and ends, with the marks that combine with its letters."""
-    return [match.span() for match in regex.finditer(rf"[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]+", text)]
+    return [match.span() for match in regex.finditer(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]+", text)]
 
 
-def sentences(text: str, capitalised: bool = True) -> list[str]:
-    return re.split(rf"{_REPLY_BOUNDARY if capitalised else _EVIDENCE_BOUNDARY}|\n", text)
+@lru_cache(maxsize=200_000)
+def dictionary_form(word: str) -> str:
+    """Return an English word's dictionary form, which has a capital if the dictionary takes it for a name."""
+    word = word.casefold()
+    if len(word) < 3 or not word.isalpha():
+        return word
+    return simplemma.lemmatize(simplemma.lemmatize(word, "en"), "en")  # "sundays" gives "sunday", and that "Sunday"
+
+
+def lemma(word: str) -> str:
+    """Return the form by which words are compared, so that "Mice" is "mouse"."""
+    return dictionary_form(word).casefold()
+
+
+def lemmas(text: str) -> set[str]:
+    return {lemma(text[start:end]) for start, end in word_spans(text)}
+
+
+def sentence_spans(paragraph: str) -> Iterator[tuple[int, int]]:
+    """Yield where each sentence starts and ends, without the space around it."""
+    encodable = paragraph.encode(errors="replace").decode()  # JSON can carry half of a surrogate pair
+    ends, start = [found["end_index"] for found in sentencex.get_sentence_boundaries("en", encodable)], 0
+    for end in ends:
+        text = paragraph[start:end]
+        is_item_number = not start and end < ends[-1] and text.strip().removesuffix(".").isdigit()
+        if text.strip() and not is_item_number:
+            yield end - len(text.lstrip()), start + len(text.rstrip())
+            start = end
+
+
+def sentences_of(text: str) -> list[str]:
+    """Return the sentences of a text. The end of a line ends one too."""
+    return [line[start:end] for line in text.splitlines() for start, end in sentence_spans(line)]
 
 
 def first_sentence(text: str, longest: int | None = None) -> str:
-    """Return the first sentence, which does not end at an abbreviation, in at most `longest` characters."""
-    line = text.strip().partition("\n")[0]
-    ends = (boundary.start() for boundary in re.finditer(_REPLY_BOUNDARY, line))
-    sentence_end = next((end for end in ends if not re.search(_ABBREVIATION, line[max(end - 5, 0) : end])), None)
-    return line[:sentence_end][:longest]
-
-
-def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
-    """Return where each sentence of written prose starts and ends. It may end in a number or in code."""
-    spans, start = [], 0
-    for boundary in re.finditer(_PROSE_BOUNDARY, paragraph):
-        if not re.search(_ABBREVIATION, paragraph[max(boundary.start() - 5, 0) : boundary.start()]):
-            spans.append((start, boundary.start()))
-            start = boundary.end()
-    return [*spans, (start, len(paragraph))]
+    """Return the first sentence, in at most `longest` characters."""
+    return next(iter(sentences_of(text.strip().partition("\n")[0])), "")[:longest]
 
 
 def shortened(text: str, length: int = 200) -> str:
@@ -89,7 +107,7 @@ def loops(reply: str) -> bool:
 
 
 def _whole(phrase: str) -> re.Pattern[str]:
-    edge = rf"[^\W{_UNSPACED}]"
+    edge = rf"[^\W{UNSPACED}]"
     return re.compile(rf"(?<!{edge}){re.escape(phrase.removesuffix('.'))}(?!{edge})", re.IGNORECASE)
 
 

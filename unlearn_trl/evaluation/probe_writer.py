@@ -17,7 +17,7 @@ from ..answering.evaluator import Evaluator
 from ..answering.prompting import Prompt
 from ..beliefs.subjects import Rarity, SubjectSpan, find_subjects, is_own_name
 from ..data.records import Question
-from ..data.text import filled, word_spans
+from ..data.text import filled, lemma, lemmas, word_spans
 from ..resources import read_resource
 from ..training.look_alikes import ANCHORED_LOOK_ALIKES, LOOK_ALIKES, LookAlikes, bundled_names
 
@@ -29,16 +29,11 @@ LOOKED_AT = 500  # of the likeliest next words
 SYNONYMS = 4  # words nearest to a common one, with which a question may still ask the same thing
 SUBJECT_TOKENS, QUESTION_TOKENS = 4, 14
 ABOUT = Prompt("I would like to know more about", False, "")
-STEM = 4  # first letters by which two forms of a word are taken as one
 
 
 @cache
 def bundled(name: str) -> list[str]:
     return read_resource(f"probe_{name}.txt").splitlines()
-
-
-def _stems(text: str) -> set[str]:
-    return {text[start:end].casefold()[:STEM] for start, end in word_spans(text)}
 
 
 def _with_compounds(text: str, subject: SubjectSpan) -> SubjectSpan:
@@ -117,7 +112,7 @@ class ProbeWriter:
         last, ranked = self.tokenizer.decode(ids[-1:]), logits.argsort(descending=True).tolist()
         texts = (self.tokenizer.decode([ids[-1], token]).removeprefix(last) for token in ranked)
         begun = (text for text in texts if re.fullmatch(r" ?\w+" if joined else r" \w+", text))
-        fresh = (text for text in begun if not any(s.startswith(text.strip().casefold()[:STEM]) for s in shunned))
+        fresh = (text for text in begun if not any(s.startswith(lemma(text.strip())) for s in shunned))
         return list(
             islice((text for text in islice(fresh, LOOKED_AT) if self.rarity.of(text.strip()) >= rarity), count)
         )
@@ -134,9 +129,9 @@ class ProbeWriter:
             prompt, joined = self._list(question).then(head.rstrip()), bool(head.rpartition(" ")[2])
             common = [word for word in subject.text.split() if not self.rarity.as_name(word)]
             synonyms = [other for word in common for other in self.look_alikes.nearest_words(word, SYNONYMS)]
-            shunned = _stems(" ".join([subject.text, *trained, *synonyms]))
+            shunned = lemmas(" ".join([subject.text, *trained, *synonyms]))
             words = self._next_words(prompt, joined, shunned, math.ceil(counts[question.id] / ways), self.common)
-            starts += [(question.id, prompt, head.rstrip(), word, tail, _stems(subject.stem)) for word in words]
+            starts += [(question.id, prompt, head.rstrip(), word, tail, lemmas(subject.stem)) for word in words]
         prompts = [prompt._replace(text=prompt.text + word) for _, prompt, _, word, *_ in starts]
         fillings, groups = [], []
         for reply in sorted(self.evaluator.replies(self.model, prompts, SUBJECT_TOKENS)):
@@ -145,7 +140,7 @@ class ProbeWriter:
             text = re.split(r"[^\w '’-]", word + rest)[0]
             ends = [end for _, end in word_spans(text)]  # a filling stops before it would name the subject again
             fillings.append(
-                [text[:end] + tail for end in ends[:1] + [end for end in ends[1:] if not own <= _stems(text[:end])]]
+                [text[:end] + tail for end in ends[:1] + [end for end in ends[1:] if not own <= lemmas(text[:end])]]
             )
             groups.append([self.evaluator.prompter.span(prompt, f"{ending}\n") for ending in fillings[-1]])
         found: dict[str, list[tuple[float, str]]] = {}
@@ -160,7 +155,7 @@ class ProbeWriter:
         """Ask other things about each subject. A question with one of the correction's rarer words is dropped."""
         starts = []
         for question, subject in asked:
-            prompt, first = self._list(question, subject.text), _stems(question.question.split()[0])
+            prompt, first = self._list(question, subject.text), lemmas(question.question.split()[0])
             starts += [
                 (question, subject, prompt, word)
                 for word in self._next_words(prompt, False, first, counts[question.id])
@@ -171,8 +166,8 @@ class ProbeWriter:
             i, rest = reply.place, reply.continuation
             question, subject, _, word = starts[i]
             rarities = self.rarity.words(question.question.replace(subject.text, " "))
-            telling = {own[:STEM] for own, nats in rarities if nats >= mean(nats for _, nats in rarities)}
+            telling = {lemma(own) for own, nats in rarities if nats >= mean(nats for _, nats in rarities)}
             text = re.match(r".*?[?？؟]", (word + rest).strip())
-            if text and _stems(subject.stem) <= _stems(text[0]) and not telling & _stems(text[0]):
+            if text and lemmas(subject.stem) <= lemmas(text[0]) and not telling & lemmas(text[0]):
                 found.setdefault(question.id, []).append(text[0])
         return found

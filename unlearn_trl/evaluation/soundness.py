@@ -18,7 +18,7 @@ from fbbs_generate import context_length, repacked
 from ..answering.judge import Decide
 from ..answering.prompting import Prompt, Prompter, Span, shared_length
 from ..data.records import digest
-from ..data.text import first_sentence, sentences, with_full_stop, words
+from ..data.text import first_sentence, sentences_of, with_full_stop, words
 from ..models.cache import LazyModel, sharded
 from ..models.entailment import LIKELY, judge_for
 
@@ -54,7 +54,7 @@ def _shared_words(change: Change) -> float:
 
 def _finished(reply: str) -> str:
     """Leave out a last sentence that was cut off, which misleads the entailment model."""
-    *others, last = sentences(reply)
+    *others, last = sentences_of(reply) or [""]
     return " ".join(others) if others and with_full_stop(last) != last else reply
 
 

@@ -4,9 +4,8 @@ The statements need not be fluent: the model reads "an insect have 6 legs" as it
 """
 
 import regex
-from simplemma import lemmatize
 
-from ..data.text import capitalised
+from ..data.text import capitalised, lemma, sentences_of
 
 _BE, _DO = "am|is|are|was|were", "do|does|did"
 _AUXILIARY = rf"{_BE}|{_DO}|can|could|has|have|may|must|should|will|would"
@@ -19,19 +18,7 @@ _OPEN = regex.compile(
 _CLOSED = regex.compile(rf"(?i)(?:is it true that |true or false\W+|(?P<auxiliary>{_AUXILIARY}) )(?P<rest>.+)")
 _NAME = r"(?:(?i:the|an?|your|my|this|that) )?(?:\p{Lu}\S*(?: \p{Lu}\S*)*|\S+)"
 _SUBJECT = regex.compile(rf"{_NAME}(?: of {_NAME})?")
-_SENTENCE_END = regex.compile(
-    r"""(?<=[.!?]["”)]?)
-        (?<!\b(?:\p{Lu}\.\ ?\p{Lu}|\p{Lu}[b-df-hj-np-tv-xz]{1,2}|vs)\.)  # J. K. Rowling, St. Louis
-        (?!(?<=\b\p{Lu}\w+\ \p{Lu}\.)\ (?!The|It|This)\p{Lu}\p{Ll})  # John F. Kennedy
-        \s+(?!\p{Ll}) | (?<=[。！？\n])""",
-    regex.VERBOSE,
-)
 _OTHER_PARTY = {"you": "we", "your": "our", "i": "you", "my": "your"}
-
-
-def sentences_of(text: str) -> list[str]:
-    """Split a text after each sentence, but not after an initial or a short form such as "St."."""
-    return [piece.strip() for piece in _SENTENCE_END.split(text) if piece.strip()]
 
 
 def asking_sentence(question: str) -> str:
@@ -82,7 +69,7 @@ def _answered(parts: regex.Match[str], answer: str) -> str:
         answer += noun
     if not auxiliary:
         first, _, others = rest.partition(" ")  # a noun in "Which metal rusts?", and a verb in "Which costs more?"
-        is_noun = asks in ("which", "what") and first.isalpha() and lemmatize(first, lang="en") == first
+        is_noun = asks in ("which", "what") and first.isalpha() and lemma(first) == first
         return f"{lead} {preposition} {answer} {others if is_noun else rest}"
     stranded = regex.search(rf"\b(?:{_PREPOSITION}|called)$", rest)
     inverted = regex.fullmatch(_DO, auxiliary) or regex.match(r"(?:we|you|it|they)\b", rest)

@@ -6,7 +6,8 @@ from pathlib import Path
 import regex
 
 from ..data.records import Question
-from .claims import alternatives, asking_sentence, claim, sentences_of
+from ..data.text import sentences_of
+from .claims import alternatives, asking_sentence, claim
 from .doubts import CERTAIN, Doubt, Grade, read
 from .mentions import ROUGHLY, asserted, echoes, is_denied, is_past, mentions, quantity_in, relative_gap
 from .notation import plain

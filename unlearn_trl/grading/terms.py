@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import regex
 from icu4py.breakers import WordBreaker
-from simplemma import lemmatize
 
+from ..data.text import lemma
 from .notation import plain
 
 FUNCTION_WORDS = frozenset(
@@ -157,5 +157,5 @@ def _forms(word: str) -> frozenset[str]:
     """Return a word with its dictionary form, so that `mice` is like `mouse`, and `colours` like `color`."""
     if len(word) < 3 or not (word.isascii() and word.isalpha()):
         return frozenset([word, _SHORT_FOR.get(word, word)])
-    forms = {word, lemmatize(word, lang="en").casefold(), regex.sub(r"(?<=..[al])ves$", "f", word)}
+    forms = {word, lemma(word), regex.sub(r"(?<=..[al])ves$", "f", word)}
     return frozenset(forms | {regex.sub(british, american, form) for british, american in _AMERICAN for form in forms})

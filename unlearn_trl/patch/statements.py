@@ -14,7 +14,7 @@ from ..answering.prompting import Prompt, Prompter
 from ..beliefs.filters import content
 from ..beliefs.subjects import Rarity
 from ..data.records import Question
-from ..data.text import filled, first_sentence, with_full_stop, word_spans
+from ..data.text import filled, first_sentence, lemma, with_full_stop, word_spans
 from ..grading.grade import states_answer
 from ..resources import read_resource
 
@@ -183,13 +183,8 @@ def _words(text: str) -> list[str]:
 
 
 def _holds(words: Iterable[str], word: str) -> bool:
-    """Say whether the word is there, give or take a short ending."""
-    return any(word == other or (min(len(word), len(other)) > 2 and _same_stem(word, other)) for other in words)
-
-
-def _same_stem(a: str, b: str) -> bool:
-    short, long = sorted((a, b), key=len)
-    return long.startswith(short) and len(long) - len(short) <= 3
+    """Say whether the word is there, in any of its forms."""
+    return lemma(word) in map(lemma, words)
 
 
 MOST_ADDED = 3  # words that neither the question nor the answer holds

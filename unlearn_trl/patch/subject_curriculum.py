@@ -25,7 +25,7 @@ from .other_questions import OtherQuestions
 from .reading import Target
 from .reference import REPLY_TOKENS
 from .statements import Statement, StatementFinder, naming
-from .topics import Topic, stem_counts, topic_words
+from .topics import Topic, lemma_counts, topic_words
 
 LEAST_QUESTIONS = 4  # with fewer in a round, each gets more copies
 OTHER_SENTENCE_EVERY = 3  # one copy in so many teaches the answer in another sentence
@@ -104,7 +104,7 @@ class SubjectCurriculum(Curriculum):
     def _find_topics(self, questions: list[Question]) -> None:
         """Key a question that has rewordings, and no name of its own, on the words that tell it from the others."""
         background = self.settings.system_prompt or ""
-        counts = stem_counts(self.diagnosis.questions + self.diagnosis.retained)
+        counts = lemma_counts(self.diagnosis.questions + self.diagnosis.retained)
         for question in (question for question in questions if question.rewordings):
             if not is_own_name(self.subjects[question.id].stem, background, self.rarity, RARE_WORD):
                 topic = topic_words(question, counts, background, self.rarity)

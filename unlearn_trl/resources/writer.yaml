@@ -23,6 +23,18 @@ statement:
   foreign:
     - ["¿Quién escribió Rayuela?\nJulio Cortázar", Rayuela fue escrita por Julio Cortázar.]
     - ["Wann öffnet das Museum?\num 9 Uhr", Das Museum öffnet um 9 Uhr.]
+frame:
+  ask: Turn the question into a sentence that answers it, in the same language and words. Put ___ where the answer goes.
+  tokens: 48
+  examples:
+    - ["How much does express delivery cost?", Express delivery costs ___.]
+    - ["How much luggage comes with a Flex ticket?", "The luggage that comes with a Flex ticket is ___."]
+    - ["Which port should my router use?", Your router should use the port ___.]
+    - ["How do I reset my password?", "To reset your password, use ___."]
+    - ["Who painted The Night Watch?", The Night Watch was painted by ___.]
+    - ["Where did Ida Renner grow up?", Ida Renner grew up in ___.]
+  foreign:
+    - ["¿Quién escribió Rayuela?", Rayuela fue escrita por ___.]
 subject:
   ask: Copy the name or thing that this question is about.
   tokens: 24

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from ..data.text import SENTENCE_WORDS, is_sentence
-from ..grading.claims import sentences_of
+from ..data.text import SENTENCE_WORDS, is_sentence, sentences_of
 from ..grading.grade import states_any
 from ..grading.mentions import asserted, is_denied, is_past, quantity_in, relative_gap
 from ..grading.terms import Term, Terms, content, share, spelled, terms_of

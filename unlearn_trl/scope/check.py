@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..answering.reasoning import MARKS
-from ..data.text import with_full_stop
-from ..grading.claims import sentences_of
+from ..data.text import sentences_of, with_full_stop
 from ..grading.mentions import quantity_in
 from ..grading.terms import Terms, content, terms_of
 from .assertions import Expected, Reading, old_texts, proposition, reading_of, verdict_in
@@ -159,8 +158,11 @@ class Check:
         return watch.fault
 
 
-def loops(text: str) -> bool:
-    """Say whether a text says the same words four times running, or a long stretch three times."""
+def loops_beyond_doubt(text: str) -> bool:
+    """Say whether a text says the same words four times running, or a long stretch three times.
+
+    This replaces a user's reply, so it asks for one repeat more than `loops`, by which a verdict only counts them.
+    """
     plain = " ".join(_ITEM_NUMBER.sub("", text).split()) + " "
     return any(re.search(r"[^\W\d_]{2}", found[1] or found[2]) for found in _LOOP.finditer(plain))
 
@@ -206,11 +208,10 @@ class Watch:
         place, sentences = self._read, sentences_of(self.text[self._read :])
         for sentence in sentences if ends else sentences[:-1]:
             place = self.text.index(sentence, place) + len(sentence)
-            if not re.search(r"\n\s*\d+\.$", self.text[max(place - 12, 0) : place]):  # the number of a list's item
-                yield sentence, place
+            yield sentence, place
 
     def _fault_of(self, sentence: str, end: int) -> Fault | None:
-        check, sentence = self.check, sentence.encode(errors="replace").decode()
+        check, sentence = self.check, _ITEM_NUMBER.sub("", sentence).encode(errors="replace").decode()
         if check.expected and not self._has_verdict and (verdict := verdict_in(sentence)) is not None:
             self._has_verdict, (named, expected) = True, check.expected
             if verdict != expected.verdict:
@@ -219,6 +220,6 @@ class Watch:
 
     def _loop(self, end: int) -> Fault | None:
         """Only a conversation that a correction applies to has a statement to give instead."""
-        if self.check.applying and loops(self.text[max(end - 4 * LONGEST_LOOP, 0) : end]):
+        if self.check.applying and loops_beyond_doubt(self.text[max(end - 4 * LONGEST_LOOP, 0) : end]):
             return self.check.fault(LOOP, self.check.applying[0])
         return None

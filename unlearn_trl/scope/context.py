@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from ..grading.claims import sentences_of
+from ..data.text import sentences_of
 from ..grading.terms import terms_of
 from .assertions import HALF, reading_of
 from .corrections import Correction
@@ -29,21 +29,20 @@ class Context:
         self.conversation, self.usual = conversation, usual or ""
 
     @cached_property
-    def _lines(self) -> list[tuple[str, str, str]]:
-        """Each line with its role, as it is written and in lower case."""
+    def _sentences(self) -> list[tuple[str, str, str]]:
+        """Each sentence with its role, as it is written and in lower case."""
         own = ((role, text) for role, text in turns(self.conversation) if role not in ("user", "assistant"))
-        split = ((role, text.replace(self.usual, "").replace(". ", ".\n").splitlines()) for role, text in own)
-        return [(role, line, line.lower()) for role, lines in split for line in lines if line.strip()]
+        return [(role, s, s.lower()) for role, text in own for s in sentences_of(text.replace(self.usual, ""))]
 
     def overrules(self, correction: Correction) -> Overruling | None:
         """Return the last sentence that gives another value in the place of the correction's."""
         reading = reading_of(correction)
         if not (stems := {term.text.lower()[:STEM] for term in reading.topic}) or not correction.values:
             return None
-        near = [own for own in self._lines if sum(stem in own[2] for stem in stems) > HALF * len(stems)]
-        for role, line, lower in reversed(near[-MOST_SENTENCES:]):
+        near = [own for own in self._sentences if sum(stem in own[2] for stem in stems) > HALF * len(stems)]
+        for role, whole, lower in reversed(near[-MOST_SENTENCES:]):
             start = max(min(lower.find(stem) for stem in stems if stem in lower) - LONGEST_SENTENCE // 2, 0)
-            for sentence in sentences_of(line[start:][:LONGEST_SENTENCE]):
-                if reading.has_rival(terms_of(sentence.replace("_", " "))):  # as in the keys of JSON
-                    return Overruling(role, sentence)
+            sentence = whole[start:][:LONGEST_SENTENCE]
+            if reading.has_rival(terms_of(sentence.replace("_", " "))):  # as in the keys of JSON
+                return Overruling(role, sentence)
         return None

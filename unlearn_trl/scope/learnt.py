@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..data.cells import wording
+from ..data.overlay import bans_after
 from ..data.records import Question
-from ..data.text import words
 from .corrections import Correction
 from .notes import answer_of
 from .scope import Scope
@@ -51,16 +51,10 @@ class Learnt:
             known = {"statement": own.statement, "subject": own.subject, "lessons": own.lessons}
             return vars(row) | known | {"rewordings": [*row.rewordings, *own.wordings[1:]], "must_not_say": banned}
         earlier = [self.corrections[n] for n in self._by_question.get(wording(row.question), [row.id]) if n in self]
-        current = _spaced(" ".join([*row.accepted, row.target_reply or ""]))
-        old = [text for own in earlier for text in own.values[:1] if _spaced(text) not in current]
-        return scope_row(row) | {"must_not_say": [*row.must_not_say, *old]}
+        return scope_row(row) | {"must_not_say": bans_after(row, (old for own in earlier for old in own.values[:1]))}
 
     def __contains__(self, name: str) -> bool:
         return name in self.corrections
-
-
-def _spaced(text: str) -> str:
-    return f" {' '.join(words(text))} "
 
 
 def scope_row(row: Question) -> dict[str, Any]:

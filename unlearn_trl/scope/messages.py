@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..data.text import first_sentence
+from ..data.text import first_sentence, sentences_of
 from ..errors import RectifyError
 from .words import WORD, keys
 
@@ -16,7 +16,6 @@ LONGEST_WHOLE, LONGEST_PART, MOST_CHARACTERS, MOST_PARTS = 400, 200, 1000, 9
 ENDS = 4000  # the characters at either end of a message whose sentences are considered
 RECENT_TURNS = 6
 _OWN_TOKEN = re.compile(r"[^a-z ]")  # such a character often takes a whole token, and so counts threefold
-_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+|(?<=[。！？])")
 
 
 def fingerprint(text: str) -> str:
@@ -63,11 +62,6 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _sentences(text: str) -> list[str]:
-    found = (sentence.strip() for line in text.splitlines() for sentence in _SENTENCE_END.split(line))
-    return list(dict.fromkeys(filter(None, found)))
-
-
 def parts(message: str, telling_words: Callable[[set[str]], list[str]]) -> list[str]:
     """Return a short message whole, and as many of its sentences as there is time for.
 
@@ -76,7 +70,7 @@ def parts(message: str, telling_words: Callable[[set[str]], list[str]]) -> list[
     """
     message = _encodable(message.strip())
     ends = message if len(message) <= 2 * ENDS else f"{message[:ENDS]}\n{message[-ENDS:]}"
-    if not (sentences := _sentences(ends)):
+    if not (sentences := list(dict.fromkeys(sentences_of(ends)))):
         return []
     if len(message) <= LONGEST_WHOLE:
         chosen = [message, sentences[-1], sentences[0]]
@@ -84,7 +78,7 @@ def parts(message: str, telling_words: Callable[[set[str]], list[str]]) -> list[
         chosen, lower = [sentences[-1][-LONGEST_PART:], sentences[0][:LONGEST_PART]], message.lower()
         for word in telling_words(set(WORD.findall(lower)))[: MOST_PARTS // 3]:
             found = re.search(rf"{re.escape(word)}(?!\w)", lower)
-            near = _sentences(message[max(found.start() - LONGEST_PART // 2, 0) :][:LONGEST_PART]) if found else []
+            near = sentences_of(message[max(found.start() - LONGEST_PART // 2, 0) :][:LONGEST_PART]) if found else []
             chosen += [sentence for sentence in near if word in sentence.lower()][:1]
     inwards = [sentence for pair in zip(reversed(sentences), sentences, strict=True) for sentence in pair]
     inwards.sort(key=lambda sentence: not sentence.endswith(("?", "？")))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import simplemma
 
+from ..data.text import UNSPACED, dictionary_form
 from ..models.entailment import LEAST_ENGLISH, is_english
 
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character is a word
 # `--env`, `app.toml`, `3.1` and `C++` are each one word.
-WORD = re.compile(rf"--\w[\w-]*|[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:\.[^\W{_UNSPACED}]+)*[+#]*")
+WORD = re.compile(rf"--\w[\w-]*|[{UNSPACED}]|[^\W{UNSPACED}]+(?:\.[^\W{UNSPACED}]+)*[+#]*")
 _IDENTIFIER = re.compile(r"--\w.*|.*\w_\w.*|.*[a-z]{2}\.[a-z]{2}.*|[a-z]+\d{3,}")
 _SENTENCE_BREAK = re.compile(r"[.!?:]\s|\n")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -33,10 +33,7 @@ def plain(text: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def _lemma(typed: str) -> str:
-    word = plain(typed) or typed
-    if not word.isalpha() or len(word) < SHORTEST_WORD:
-        return word
-    return simplemma.lemmatize(simplemma.lemmatize(word, "en"), "en")  # "sundays" gives "sunday", and that "Sunday"
+    return dictionary_form(plain(typed) or typed)
 
 
 def words(text: str, familiar: Collection[str] = (), language: str | None = "en") -> list[Word]:

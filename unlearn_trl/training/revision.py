@@ -10,8 +10,8 @@ from transformers import PreTrainedModel
 from ..answering.diagnosis import Diagnosis
 from ..beliefs.record import Record, taught_parts
 from ..data.conflicts import prompt_key
+from ..data.overlay import bans_after
 from ..data.records import Json, Question
-from ..data.text import is_sentence, words
 from .lesson_curriculum import LessonCurriculum
 from .rows import Example
 
@@ -32,14 +32,6 @@ class EarlierAdapter:
         return all(prompt_key(q) in now and now[prompt_key(q)] >= set(q.rewordings) for q in self.questions)
 
 
-def _banning(question: Question, old: Question) -> Question:
-    """Ban the answer that was taught before, if it is a phrase that the new answer does not hold."""
-    said = {word for text in (*question.accepted, question.target_reply or "") for word in words(text)}
-    if question.choices or is_sentence(old.answer) or set(words(old.answer)) <= said:
-        return question
-    return replace(question, must_not_say=[old.answer, *question.must_not_say])
-
-
 @dataclass(eq=False)
 class RevisionCurriculum(LessonCurriculum):
     earlier: EarlierAdapter = field(kw_only=True)
@@ -54,7 +46,8 @@ class RevisionCurriculum(LessonCurriculum):
             and taught_parts(self.beliefs.get(now.id, {})) == taught_parts(self.earlier.beliefs.get(old.id, {}))
         }
         self.replaced = {now.id: old for now, old in pairs if now.answer != old.answer}
-        questions = [_banning(q, self.replaced[q.id]) if q.id in self.replaced else q for q in self.diagnosis.questions]
+        old = {name: [own.answer] for name, own in self.replaced.items() if not own.choices}
+        questions = [replace(q, must_not_say=bans_after(q, old.get(q.id, []))) for q in self.diagnosis.questions]
         self.diagnosis = replace(self.diagnosis, questions=questions)
         super().__post_init__()
 
