@@ -14,11 +14,9 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
-# With the Python that has CUDA. It downloads nothing.
+# With the Python that has CUDA. It downloads nothing, works for nine minutes, and carries on when run again.
 gpu:
-	$(PYTHON) -m pytest -q tests/search/test_cuda.py tests/test_gpu.py
-	$(PYTHON) benchmarks/speed.py --random_7b --sample 2
-	$(PYTHON) benchmarks/training.py --random_7b --patch 10
+	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/gpu.py runs/gpu $(OPTIONS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

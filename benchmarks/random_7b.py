@@ -5,8 +5,20 @@ from importlib.resources import files
 
 import torch
 from tokenizers import ByteLevelBPETokenizer
-from transformers import AutoModelForCausalLM, OlmoConfig, PreTrainedTokenizerFast
+from transformers import (
+    AutoModelForCausalLM,
+    BertConfig,
+    BertModel,
+    DebertaV2Config,
+    DebertaV2ForSequenceClassification,
+    OlmoConfig,
+    PreTrainedTokenizerFast,
+)
 
+from unlearn_trl.models.entailment import ENGLISH_JUDGE, LABELS, MULTILINGUAL_JUDGE
+from unlearn_trl.scope.encoders import ENGLISH, MULTILINGUAL
+
+TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 CHAT = (
     "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|assistant|>\n{% endif %}"
@@ -28,15 +40,24 @@ def random_tokenizer():
     )
 
 
-def random_model():
+def random_model(tiny=False):
     torch.manual_seed(0)
-    with torch.device("cuda"):
-        return AutoModelForCausalLM.from_config(OlmoConfig(eos_token_id=0, pad_token_id=0), dtype=torch.bfloat16).eval()
+    config, gpu = OlmoConfig(eos_token_id=0, pad_token_id=0, **TINY if tiny else {}), torch.cuda.is_available()
+    with torch.device("cuda" if gpu else "cpu"):
+        return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16 if gpu else torch.float32).eval()
 
 
-@torch.no_grad()
-def with_telling_tokens(model):
-    """As in a real model, each state shows its token, and all have a part in common. A patch's gates need both."""
-    table = model.get_input_embeddings().weight
-    table.normal_(std=4).add_(4 * torch.randn_like(table[0]))
-    return model
+def save_helpers(cache, tokenizer, tiny=False):
+    """Put the scope's encoder and the entailment model in a Hub cache, with their shapes and random weights."""
+    sizes = {"vocab_size": len(tokenizer), "num_hidden_layers": 6, "num_attention_heads": 12, "pad_token_id": 0}
+    encoder = BertConfig(**sizes | {"hidden_size": 384, "intermediate_size": 1536} | (TINY if tiny else {}))
+    judge = DebertaV2Config(**sizes | {"hidden_size": 768, "intermediate_size": 3072} | (TINY if tiny else {}))
+    judge.id2label = dict(enumerate(LABELS))
+    models = {ENGLISH: BertModel(encoder), ENGLISH_JUDGE: DebertaV2ForSequenceClassification(judge)}
+    models |= {MULTILINGUAL: models[ENGLISH], MULTILINGUAL_JUDGE: models[ENGLISH_JUDGE]}
+    for name, model in models.items():
+        repo, commit = cache / f"models--{name.replace('/', '--')}", "0" * 40
+        for part in (model, tokenizer):
+            part.save_pretrained(repo / "snapshots" / commit)
+        (repo / "refs").mkdir(exist_ok=True)
+        (repo / "refs/main").write_text(commit)

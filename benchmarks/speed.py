@@ -25,7 +25,7 @@ from unlearn_trl.models.loading import load_model
 from unlearn_trl.settings import ModelSettings, ReadSettings
 
 LIMIT = 24
-TARGETS = {"exact, batch": 30, "exact, lone": 8, "fast, batch": 80}  # times stock
+TARGETS = {"exact, batch": 20 if torch.cuda.is_available() else 30, "exact, lone": 8, "fast, batch": 80}  # times stock
 
 
 def real(args):
@@ -45,7 +45,7 @@ def real(args):
 
 def random_7b(args):
     """One token in twelve is a stop, so that beliefs are about as long as real ones."""
-    model, rng = random_model(), random.Random(0)
+    model, rng = random_model(args.tiny), random.Random(0)
 
     def tokens(count):
         return [rng.randrange(4200, 50000) for _ in range(count)]
@@ -166,4 +166,5 @@ if __name__ == "__main__":
     parser.add_argument("--sample", type=int, default=5, help="rows on which stock and the lone search are timed")
     parser.add_argument("--max_cache_bytes", type=int)
     parser.add_argument("--random_7b", action="store_true")
+    parser.add_argument("--tiny", action="store_true", help="with --random_7b: two narrow layers, to check the script")
     main(parser.parse_args())

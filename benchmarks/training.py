@@ -1,7 +1,7 @@
 """Training beside TRL's `SFTTrainer`, on the same chat rows with the same LoRA, in one run.
 
 python benchmarks/training.py
-python benchmarks/training.py --random_7b --patch 10      # for a GPU; also times a whole patch of 10 corrections
+python benchmarks/training.py --random_7b      # for a GPU
 """
 
 import argparse
@@ -12,22 +12,22 @@ import statistics
 import tempfile
 import time
 from importlib.resources import files
-from itertools import islice
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from random_7b import made_up_words, random_model, random_tokenizer, with_telling_tokens
+from random_7b import random_model, random_tokenizer
 from transformers import AutoTokenizer, PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, PatchConfig
+from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer
 from unlearn_trl.models.loading import load_model
 from unlearn_trl.settings import ModelSettings
 
-TARGET, WARM_UP, DATA = 2.5, 2, files("unlearn_trl").joinpath("resources")
+TARGET = 2 if torch.cuda.is_available() else 2.5
+WARM_UP, DATA = 2, files("unlearn_trl").joinpath("resources")
 
 
 def now():
@@ -73,7 +73,11 @@ def timed(trainer):
 
 
 def main(args, folder):
-    load = random_model if args.random_7b else lambda: load_model(ModelSettings(model=args.model, dtype=args.dtype))
+    def load():
+        return (
+            random_model(args.tiny) if args.random_7b else load_model(ModelSettings(model=args.model, dtype=args.dtype))
+        )
+
     tokenizer = random_tokenizer() if args.random_7b else AutoTokenizer.from_pretrained(args.model)
     gpu = torch.cuda.is_available()
     quiet = {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True, "use_cpu": not gpu, "bf16": gpu}
@@ -95,18 +99,6 @@ def main(args, folder):
         ours = timed(BeliefUnlearningTrainer(args=config, train_dataset=pairs, **parts()))
         cells = f"{theirs[0]:.3f} | {theirs[2]} | {ours[0]:.3f} | {ours[2]} | {theirs[0] / ours[0]:.1f} ({TARGET})"
         print(f"| {length} tokens | {cells} |", flush=True)
-    if args.patch:
-        single = (word for word in made_up_words(100_000) if len(tokenizer.tokenize(" " + word)) == 1)
-        words = list(islice(single, 2 * args.patch)) if args.random_7b else made_up_words(2 * args.patch)
-        questions = [{"question": f"Where is {a}?", "answer": b} for a, b in zip(words[::2], words[1::2], strict=True)]
-        config = BeliefUnlearningConfig(guard="warn", **quiet)
-        trainer = BeliefUnlearningTrainer(
-            with_telling_tokens(load()) if args.random_7b else load(), config, train_dataset=questions,
-            processing_class=tokenizer, peft_config=PatchConfig(),
-        )  # fmt: skip
-        step, whole, memory = timed(trainer)
-        held = args.patch - len(trainer.curriculum.unheld())
-        print(f"A patch that holds {held} of {args.patch}: {whole:.0f} s, {step:.3f} s/step, GPU GiB {memory}")
 
 
 if __name__ == "__main__":
@@ -115,7 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--system_tokens", type=int, nargs="*", default=[20, 100, 400])
     parser.add_argument("--steps", type=int, default=6)
-    parser.add_argument("--patch", type=int, default=0, help="the number of made-up corrections")
     parser.add_argument("--random_7b", action="store_true")
+    parser.add_argument("--tiny", action="store_true", help="with --random_7b: two narrow layers, to check the script")
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), scratch)

@@ -11,7 +11,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from unlearn_trl.answering import writers
 from unlearn_trl.settings import DEFAULT_WRITER
-from unlearn_trl.training import muon
 
 
 @pytest.fixture(autouse=True)
@@ -30,21 +29,6 @@ def own_assets_cache(tmp_path_factory):
         patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder)
         patch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", folder, raising=False)
         yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def whole_steps_for_tiny_models():
-    """Their random weights are so small that a few steps in proportion would change no reply."""
-    real = muon.GAIN
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(muon, "GAIN", 0.01)
-        yield real
-
-
-@pytest.fixture
-def real_steps(whole_steps_for_tiny_models, monkeypatch):
-    """The steps that a user gets, and so does a subprocess."""
-    monkeypatch.setattr(muon, "GAIN", whole_steps_for_tiny_models)
 
 
 @pytest.fixture(scope="session", autouse=True)

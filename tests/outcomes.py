@@ -5,7 +5,8 @@ from unlearn_trl.evaluation import damage
 from unlearn_trl.evaluation.kinds import Probe
 from unlearn_trl.evaluation.outcome import TAUGHT as TAUGHT_SPLITS
 from unlearn_trl.evaluation.results import summarise
-from unlearn_trl.run.folder import FORMAT_VERSION, PROBED, Folder
+from unlearn_trl.run.files import FORMAT_VERSION, PROBED
+from unlearn_trl.run.folder import Folder
 
 BEFORE = {"train": "0000" + "1" * 20, "eval": "0" * 50 + "1" * 50}
 GOOD = BEFORE | {"train": "1" * 24}

@@ -5,8 +5,6 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from unlearn_trl.answering import served
-
 
 class CutOff(str):
     """A reply that the limit ended."""
@@ -44,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def scripted_server(monkeypatch, answer):
     """`answer` maps a request to its reply. The statuses in the server's `failures` are sent first."""
-    monkeypatch.setattr(served, "RETRY", served.RETRY.new(backoff_factor=0))
+    monkeypatch.setattr("urllib3.util.retry.Retry.sleep", lambda *_: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.keys, server.asked, server.failures, server.models, server.answer = [], [], [], ["only"], answer
         server.url = f"http://127.0.0.1:{server.server_port}/v1"

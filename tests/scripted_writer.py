@@ -2,7 +2,7 @@
 
 import yaml
 
-from unlearn_trl.answering.served import Written
+from unlearn_trl.answering.chat_model import Written
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.resources import read_resource
 

@@ -25,6 +25,8 @@ class StandIn(BaseHTTPRequestHandler):
         adapters = self.server.adapters
         if self.path == "/lora-adapters":
             return self.reply([{"id": number, "path": name} for number, name in enumerate(adapters)])
+        if self.server.kind == "ollama":
+            return self.reply({"data": [{"id": f"{name}:latest"} for name in ("base", *adapters)]})
         listed = [{"id": name, "root": name, "parent": "base"} for name in adapters if self.server.kind != "llamacpp"]
         self.reply({"data": [{"id": "base", "owned_by": self.server.kind, "parent": None}, *listed]})
 

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fbbs_generate
@@ -30,6 +31,16 @@ def test_imports_point_one_way():
         if own not in ("__init__", "__main__"):
             later = LAYERS[LAYERS.index(own) + 1 :] if own in LAYERS else LAYERS
             assert not [name for name in imports(path) if name[0] == "unlearn_trl" and name[1] in later], path
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = (path for path in ROOT.glob("unlearn_trl/**/*.py") if path.stem != "__init__")
+    modules = {path.relative_to(ROOT).with_suffix("").parts: path for path in paths}
+    needs = {
+        own: {module for name in imports(path) for module in (tuple(name), tuple(name[:-1])) if module in modules}
+        for own, path in modules.items()
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(modules)
 
 
 def test_only_public_names_of_the_search_are_used_and_it_needs_nothing_of_ours():

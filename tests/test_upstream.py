@@ -19,7 +19,6 @@ ROOT = Path(__file__).parents[1]
 FUNCTIONS = {
     "transformers:GenerationConfig._get_default_generation_params": [],
     "transformers:GenerationMixin._get_logits_processor": ["input_ids_seq_length", "logits_processor", "device"],
-    "transformers:Trainer._get_train_sampler": ["train_dataset"],
     "transformers:Trainer._get_output_dir": ["trial"],
     "transformers:Trainer._save_checkpoint": ["model", "trial"],
     "transformers:Trainer._push_from_checkpoint": ["checkpoint_folder"],

@@ -1,15 +1,19 @@
 """The trainer's config: TRL's, with our settings."""
 
 import copy
+import logging
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import torch
+from transformers import TrainingArguments
 from trl import SFTConfig
 
 from .errors import RectifyError
 from .models.cache import PATIENCE
-from .settings import FitSettings, TrainerSettings, recipe_settings, switch_recipe, validate
+from .settings import FULL_LEARNING_RATE, FitSettings, TrainerSettings, recipe_settings, switch_recipe, validate
+
+logger = logging.getLogger(__name__)
 
 MUON = "muon"
 # Each of these changes how TRL builds its rows or its loss, and we build our own.
@@ -119,3 +123,19 @@ class BeliefUnlearningConfig(TrainerSettings, SFTConfig):
             **overrides: Arguments of this class, which replace the paper's values.
         """
         return cls.recipe("paper", **overrides)
+
+
+def as_config(args: TrainingArguments | None) -> BeliefUnlearningConfig:
+    if args is None or isinstance(args, BeliefUnlearningConfig):
+        return args or BeliefUnlearningConfig("belief-rectified")
+    if not isinstance(args, TrainingArguments):
+        raise RectifyError("`args` must be a BeliefUnlearningConfig.")
+    return BeliefUnlearningConfig(**{f.name: getattr(args, f.name) for f in fields(args) if f.init})
+
+
+def for_whole_weights(args: BeliefUnlearningConfig) -> BeliefUnlearningConfig:
+    """The default learning rate is LoRA's, which would wreck a model's own weights."""
+    if args.learning_rate == FitSettings.learning_rate:
+        logger.warning(f"All weights are trained, so the learning rate is {FULL_LEARNING_RATE} and not LoRA's.")
+        (args := copy.copy(args)).learning_rate = FULL_LEARNING_RATE
+    return args

@@ -32,9 +32,9 @@ RECIPES: dict[str, Options] = {
     "default": {},
     "paper": {
         "answer_mode": "generate", "grader": "exact", "belief_search": "fbbs", "hints": [], "max_belief_tokens": 32,
-        "num_candidates": 8, "forward_score": "token", "fast": False, "contrast": False, "verify": False,
+        "num_candidates": 8, "forward_score": "token", "fast": False, "verify": False,
         "suppress_loss": "gradient_ascent", "suppress_weight": 1.0, "enhance_weight": 0.5, "retain_weight": 0.0,
-        "rank_weight": 0.0, "anchor_weight": 0.0, "train_answers": False, "mask_shared": False, "replay": 0.0,
+        "rank_weight": 0.0, "anchor_weight": 0.0, "replay": 0.0,
         "rounds": 1, "min_steps": 0, "guard": "warn", "learning_rate": 5e-5, "lr_scheduler_type": "constant",
         "num_train_epochs": 3.0, "batch_size": 8, "max_grad_norm": 0.0, "lora_rank": 16,
         "optim": "adamw_torch",
@@ -118,9 +118,6 @@ class SearchSettings:
         "Where beliefs come from. own takes the model's reply and the writer's statement, fbbs searches for them, "
         "forward and backward search by one score, and post_hoc explains a given answer.",
     )
-    premises: bool = option(
-        False, "Also search for premises: beliefs without the answer, held with the question absent."
-    )
     hints: list[str] = option(
         ["Fact: the answer to the next question is {answer}."],
         "Texts with {answer}, each shown before the question to propose more beliefs. '' for none.",
@@ -131,8 +128,7 @@ class SearchSettings:
     alpha: float = option(0.3, "How fast the exact search moves weight from forward to backward scores.")
     forward_score: Literal["sequence", "token"] = option("sequence", "What the forward score covers.")
     fast: bool = option(True, "Use the fast search instead of the exact one.")
-    contrast: bool = option(True, "Score each answer against its rival.")
-    verify: bool = option(True, "Drop unfit beliefs, add evidence, and choose by the effect on the answer.")
+    verify: bool = option(True, "Score each answer against its rival, drop unfit beliefs, and choose by the effect.")
     max_cache_bytes: int | None = option(None, "The search's memory budget. By default, from the device.", ge=1)
 
 
@@ -153,8 +149,6 @@ class UnlearningSettings:
     rank_weight: float = option(1.0, "The weight of ranking the right choice first.", ge=0)
     anchor_weight: float = option(8.0, "The weight of the KL anchor to the original.", ge=0)
     num_beliefs: int = option(1, "Beliefs to train on, for each side of a question.", ge=1)
-    train_answers: bool = option(True, "Beside the beliefs, train on the bare answers.")
-    mask_shared: bool = option(True, "Never suppress the template, a nearly right answer, or what is enhanced.")
     replay: float = option(1.0, "Right questions to replay for each wrong one.", ge=0)
     rounds: int = option(5, "Rounds at most. Later ones train on what is wrong by then.", ge=1)
     min_steps: int = option(24, "Repeat a few questions until the first round has this many steps.", ge=0)
@@ -167,6 +161,14 @@ class TrainerSettings(UnlearningSettings, SearchSettings, WriterSettings, Answer
 
     if TYPE_CHECKING:
         seed: int = 0  # `RunSettings` and `TrainingArguments` each declare it
+
+        @property
+        def recipe_name(self) -> str: ...
+
+    @property
+    def is_paper(self) -> bool:
+        """The paper trains on beliefs without the bare answers, and suppresses every token of the spurious one."""
+        return self.recipe_name == "paper"
 
 
 @dataclass(kw_only=True)
@@ -203,6 +205,9 @@ class RunSettings:
     output_dir: str | None = option(None, "The run folder.")
     previous: str | None = option(None, "Last time's run folder, whose options and unchanged work are taken over.")
     records: str | None = option(None, "Records that are already written, in the format of beliefs.jsonl.")
+    answer_server: str | None = option(
+        None, "An OpenAI-compatible URL of the original model, which then answers the training questions."
+    )
     eval_data: str | None = option(None, "Held-out questions.")
     eval_share: float | None = option(None, "Hold out this share of the questions at random.", ge=0, le=0.9)
     more_eval_data: list[str] = option([], "Further held-out sets, each as NAME=SOURCE.")
@@ -221,7 +226,6 @@ class RunSettings:
         "paper, and the updates patch and full.",
     )
     scope_model: str | None = option(None, "The scope's sentence encoder. By default, one for the questions' language.")
-    scope_judge: str | None = option(None, "The damage check's NLI model. By default, chosen by the language.")
     max_questions: int | None = option(None, "Use only the first so many questions.", ge=1)
     max_eval_questions: int | None = option(None, "Use only the first so many of each held-out set.", ge=1)
     method: list[str] = option(["belief"], f"One or more of {', '.join(METHODS)}, or your own as module:function.")
@@ -251,9 +255,13 @@ class Settings(FitSettings, KnowledgeSettings, TrainerSettings, ReadSettings, Mo
     """All those of a run."""
 
     @property
+    def recipe_name(self) -> str:
+        return self.recipe
+
+    @property
     def uses_scope(self) -> bool:
         is_plain = self.update in ("lora", "notes") and not (self.merge or self.adapter)
-        return self.scope == "on" or (self.scope == "auto" and is_plain and self.recipe != "paper")
+        return self.scope == "on" or (self.scope == "auto" and is_plain and not self.is_paper)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -305,6 +313,18 @@ class PushSettings:
 
 
 @dataclass(kw_only=True)
+class ExportSettings:
+    output_dir: str | None = option(None, "The run folder.")
+    variant: str | None = option(None, "What to export. By default the only variant, or belief.")
+    format: Literal["gguf"] = option("gguf", "The format of llama.cpp and Ollama.")
+    output: str | None = option(None, "The new folder. By default, gguf in the run folder.")
+    merge: bool = option(False, "Write a whole corrected model, in the place of an adapter.")
+    weight_type: Literal["f32", "f16", "bf16", "q8_0", "q4_k_m"] = option("q8_0", "Of the whole models' weights.")
+    llama_cpp: str | None = option(None, "A clone of llama.cpp. By default, its converters are sought on the PATH.")
+    force: bool = option(False, 'Export even if the verdict is "don\'t ship".')
+
+
+@dataclass(kw_only=True)
 class ChatSettings(ReadSettings):
     output_dir: str | None = option(None, "The run folder.")
     variant: str | None = option(None, "The run's variant, if it has several.")
@@ -313,7 +333,7 @@ class ChatSettings(ReadSettings):
     )
     data: list[str] = option([], "Files of corrections, which are watched. Rows that no run has learnt are notes.")
     upstream: str | None = option(None, "An OpenAI-compatible server that does the generating, as URL or URL#MODEL.")
-    upstream_adapter: str | None = option(None, "The adapter's name in vLLM or SGLang, or its id in llama.cpp.")
+    upstream_adapter: str | None = option(None, "The adapter's name on that server, or its id in llama.cpp.")
     system_prompt: str | None = option(None, "For a conversation that has none. By default, the run's.")
     note_tokens: int = option(512, "The most tokens of notes in a request, counting three bytes as one.", ge=64)
     check: bool = option(True, "Replace a reply that gives a banned answer, or loops, with the approved statement.")

@@ -49,7 +49,7 @@ def checked(pairs, likelihood, judge_name):
     prompts = [prompter.before_answer(Question("", row["question"], "")) for row in pending]
     changes = [Change(r["question"], p, r["before"], r["after"]) for r, p in zip(pending, prompts, strict=True)]
     decide = Judge(judge_name).decide if judge_name else None
-    judge, start = SoundnessJudge(original, prompter, [q.question for q in taught], None, decide), time.process_time()
+    judge, start = SoundnessJudge(original, prompter, [q.question for q in taught], decide), time.process_time()
     decisions = judge.sound(changes) if likelihood else [judge.is_sound(change, None) for change in changes]
     for row, sound in zip(pending, decisions, strict=True):
         row |= damage.judgement(sound)

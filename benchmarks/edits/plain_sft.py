@@ -32,3 +32,5 @@ lora = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="C
 trainer = SFTTrainer(model, args, train_dataset=Dataset.from_list(rows), peft_config=lora)
 trainer.train()
 trainer.save_model()
+if torch.cuda.is_available():
+    print(f"Peak GPU memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")

@@ -1,10 +1,9 @@
-"""Plants false premises in a model, and tests whether they are found and repaired. It resumes when run again.
+"""Plants false premises in a model, and tests whether they are found. It resumes when run again.
 
     python benchmarks/premises/planted.py runs/planted --split report
 
 A question is kept if its reply follows from the premise that was planted. Recovery counts those whose top belief is a
-premise that ends in the planted value. Repair corrects one kept question about each subject, and counts its other
-questions that were wrong. As controls, the planted model and the original are asked those after the true premise.
+premise that ends in the planted value.
 """
 
 import argparse
@@ -16,14 +15,12 @@ from pathlib import Path
 
 from planting import SYSTEM, fine_tuned, patched, subjects
 
-from unlearn_trl import rectify
 from unlearn_trl.answering.evaluator import Evaluator
 from unlearn_trl.beliefs.case import Case
 from unlearn_trl.beliefs.premises import PremiseFinder
 from unlearn_trl.beliefs.search import BeliefFinder
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.data.text import first_sentence, words
-from unlearn_trl.evaluation.significance import paired
 from unlearn_trl.grading.grade import states_answer
 from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.models.loading import load_model, load_tokenizer
@@ -40,8 +37,6 @@ SEARCHES = {
 }
 UNPLANTED_QUESTIONS = 3  # about each subject without a premise
 OPTIONS = {
-    "premises": True,
-    "scope": "off",
     "system_prompt": SYSTEM,
     "max_answer_tokens": 32,
     "dtype": "float32",
@@ -110,42 +105,7 @@ def recovery(cases, rows):
     }
 
 
-def taught_questions(cases):
-    """Return the first kept question about each subject."""
-    return {case["subject"]: case["question"]["question"] for case in reversed(cases) if case["planted"]}
-
-
-def repair(path, cases, folder):
-    """Return, by split and method, which of the questions that the planted model gets wrong are right afterwards."""
-    taught, data = taught_questions(cases), ([], [])
-    for subject in (subject for subject in subjects() if subject.name in taught):
-        for text, (answer, *aliases), _ in subject.questions():
-            data[text != taught[subject.name]].append({"question": text, "answer": answer, "aliases": aliases})
-    options = OPTIONS | {"method": ["belief", "answer"], "probes": 0, "rounds": 1, "guard": "warn"}
-    rectify(str(path), data[0], eval_data=data[1], output_dir=folder, **options)
-    marks = {}
-    for row in map(json.loads, (folder / "predictions.jsonl").read_text("utf-8").splitlines()):
-        marks.setdefault(row["split"], {}).setdefault(row["variant"], []).append(row["correct"])
-    return {
-        split: {
-            name: [now for now, was in zip(own, each["vanilla"], strict=True) if not was] for name, own in each.items()
-        }
-        for split, each in marks.items()
-    }
-
-
-def told_the_premise(model, evaluator, cases):
-    """Return which of the repair's other questions are right when the true premise comes before them."""
-    taught, asked = taught_questions(cases), []
-    for subject in (subject for subject in subjects() if subject.name in taught):
-        premise = subject.family["premise"].format(subject=subject.name, value=subject.true)
-        for text, (answer, *aliases), _ in subject.questions():
-            asked += [Question(text, f"{premise} {text}", answer, aliases)] * (text != taught[subject.name])
-    return [reply.correct for reply in evaluator.answers(LazyModel(lambda: model), asked, None)]
-
-
 def main(args):
-    pooled = {"belief": [], "answer": []}
     for planting in args.plantings:
         path, folder = PLANTINGS[planting](args.model, args.folder / planting), args.folder / f"{planting}-{args.split}"
         folder.mkdir(exist_ok=True)
@@ -155,17 +115,6 @@ def main(args):
         for name in args.searches:
             found = stored(folder / f"{name}.json", partial(search, model, evaluator, cases, name))
             print("|", planting, name, recovery(cases, found["rows"]), found["seconds each"], "s each", flush=True)
-        if args.repair:
-            marks = repair(path, cases, folder / "repair")
-            for name, own in (("planted", model), ("original", load_model(replace(settings, model=args.model)))):
-                told = stored(folder / f"told-{name}.json", partial(told_the_premise, own, evaluator, cases))
-                print("|", planting, f"{name}, told the true premise {sum(told)}/{len(told)}", flush=True)
-            for method, own in pooled.items():
-                own += marks["eval"][method]
-                counts = (f"{split} {sum(marks[split][method])}/{len(marks[split][method])}" for split in marks)
-                print("|", planting, method, *counts, flush=True)
-    if args.repair:
-        print("| belief against answer:", paired(pooled["belief"], pooled["answer"]))
 
 
 if __name__ == "__main__":
@@ -175,5 +124,4 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--plantings", nargs="+", choices=PLANTINGS, default=list(PLANTINGS))
     parser.add_argument("--searches", nargs="*", choices=SEARCHES, default=list(SEARCHES))
-    parser.add_argument("--repair", action=argparse.BooleanOptionalAction, default=True)
     main(parser.parse_args())

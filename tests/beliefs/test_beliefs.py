@@ -74,9 +74,9 @@ def test_what_each_method_suppresses_and_enhances(smol_tokenizer):
     ]
 
 
-@pytest.mark.parametrize("mask_shared", [True, False])
-def test_suppressing_a_questions_reply_spares_the_token_that_ends_it(smol_tokenizer, mask_shared):
-    rows = rows_of(smol_tokenizer, "answer", Prediction("1", "kidney<|im_end|>", False), mask_shared=mask_shared)
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_suppressing_a_questions_reply_spares_the_token_that_ends_it(smol_tokenizer, recipe):
+    rows = rows_of(smol_tokenizer, "answer", Prediction("1", "kidney<|im_end|>", False), recipe=recipe)
     assert rows[-1] == ("suppress", " kidney")
 
 

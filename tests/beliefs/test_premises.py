@@ -1,33 +1,30 @@
 """Premises: what the search may not write, each test against a plain forward pass, and one planted in a real model."""
 
 import copy
-import json
 from statistics import mean
 
 import pytest
 import torch
 from oracle import log_prob
-from running import arguments, finishes, rows
+from running import arguments
 from tiny import quiz, tiny_lm
 
 from fbbs_generate import FBBSSearcher
 from unlearn_trl import explain
 from unlearn_trl.answering.prompting import Prompter
-from unlearn_trl.beliefs.case import Case, is_cut_short, no_reason, said
+from unlearn_trl.beliefs.case import Case, is_cut_short, said
 from unlearn_trl.beliefs.causes import shared_causes
 from unlearn_trl.beliefs.claims import Claim, Inquiry
 from unlearn_trl.beliefs.premise_tests import Experiments, Trial
+from unlearn_trl.beliefs.premises import Reason
 from unlearn_trl.beliefs.subjects import SubjectSpan, whole_name
 from unlearn_trl.cli.explain import show_explanation
 from unlearn_trl.cli.main import main
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.run.options import resolve
-from unlearn_trl.training.methods import premise_rows
-from unlearn_trl.training.row_maker import RowMaker, WrongAnswer
+from unlearn_trl.training.row_maker import WrongAnswer
 
-SETTINGS = resolve(
-    {"premises": True, "num_beams": 4, "num_candidates": 4, "max_belief_tokens": 24, "system_prompt": "Answer briefly."}
-)
+SETTINGS = resolve({"num_beams": 4, "num_candidates": 4, "max_belief_tokens": 24, "system_prompt": "Answer briefly."})
 LANGUAGE = Question("1", "What language do people speak in Drumvale?", "French")
 INQUIRY = Inquiry.of(LANGUAGE, "They speak Portuguese.", "Drumvale")
 
@@ -108,9 +105,7 @@ def test_a_planted_premise_is_found_and_the_next_step_is_given(planted, smol_tok
     options = {"chat": "no", "max_belief_tokens": 8, "max_answer_tokens": 12, "hints": ""}
     found = explain(planted, "What language is spoken in Lisbon?", "Portuguese", tokenizer=smol_tokenizer, **options)
     assert "Japanese" in found.prediction and found.premise["text"].endswith("Japan") and not found.no_reason
-    assert [belief["kind"] for belief in found.behind_prediction[1:]] == ["restatement"] * len(
-        found.behind_prediction[1:]
-    )
+    assert found.behind_prediction[0] == found.premise and "kind" not in found.behind_prediction[1]
     show_explanation(found, "Portuguese")
     shown = capsys.readouterr().out
     assert f"Its premise: {found.premise['text']}" in shown and "If the premise is false" in shown
@@ -118,11 +113,7 @@ def test_a_planted_premise_is_found_and_the_next_step_is_given(planted, smol_tok
 
 def test_wrong_answers_are_grouped_by_premise_and_other_questions_are_tested(smol, smol_tokenizer):
     premise = {"text": "Drumvale is in Japan", "kind": "premise", "subject": "Drumvale", "rivals": ["Spain", "Peru"]}
-    beliefs = [
-        {"id": "1", "question": "A?", "spurious": [premise]},
-        {"id": "2", "question": "B?", "spurious": [premise | {"text": "Drumvale is a city of Japan"}]},
-        {"id": "3", "question": "C?", "spurious": [{"text": "Drumvale is in Japan"}]},
-    ]
+    beliefs = {"A?": premise, "B?": premise | {"text": "Drumvale is a city of Japan"}}
     replies = {
         "Which currency is used in Drumvale?": "The yen.",
         "How many letters has the word Drumvale?": "Eight.",
@@ -134,38 +125,23 @@ def test_wrong_answers_are_grouped_by_premise_and_other_questions_are_tested(smo
     assert [other["question"] for other in cause["sways"]] == ["Which currency is used in Drumvale?"]
 
 
-def test_a_premise_is_trained_at_its_last_word_with_the_question_absent(smol_tokenizer):
-    beliefs = {
-        side: [{"text": f"Drumvale is in {word}", "kind": "premise", "subject": "Drumvale"}]
-        for side, word in (("spurious", "Portugal"), ("true", "France"))
-    }
-    maker = RowMaker(Prompter(smol_tokenizer, SETTINGS), SETTINGS)
-    found = premise_rows(maker, WrongAnswer(LANGUAGE, Prediction("1", "Portuguese", False), beliefs))
-    scored = [(row.role, smol_tokenizer.decode([row.ids[i] for i in row.scored])) for row in found]
-    assert scored == [("enhance", " France"), ("suppress", " Portugal")]
-    assert not any("language" in smol_tokenizer.decode(row.ids) for row in found)
+def test_a_premise_in_a_stored_folder_is_not_trained_on():
+    beliefs = [{"text": "Drumvale is in Portugal", "kind": "premise"}, {"text": "They speak Portuguese"}]
+    wrong = WrongAnswer(LANGUAGE, Prediction("1", "Portuguese", False), {"spurious": beliefs})
+    assert wrong.texts("spurious") == ["They speak Portuguese"]
 
 
-def test_a_run_and_a_file_say_that_a_random_model_guesses_and_the_report_shows_a_users_premise(
-    tmp_path, tiny_folder, capsys
-):
-    _, *options = arguments(tmp_path, tiny_folder, quiz(6))
-    assert main(["mine", *options, "--premises"]) == 0
-    asking = ["--model", tiny_folder, "--data", str(tmp_path / "data.jsonl"), "--max_belief_tokens", "3"]
-    capsys.readouterr()
-    assert main(["explain", *asking]) == 0
-    first, *rest = found = rows(path := tmp_path / "out/beliefs.jsonl")
-    assert capsys.readouterr().out.count("so it is guessing") == len(found)
-    first["spurious"] = [{"text": "<b>cats</b> are pink", "kind": "premise", "subject": "cat"}]
-    path.write_text("".join(json.dumps(row) + "\n" for row in (first, *rest)))
-    assert finishes(["run", *options, "--premises"])
-    assert rows(tmp_path / "out/causes.jsonl")[0]["explains"] == [first["question"]]
-    assert "&lt;b&gt;cats&lt;/b&gt; are pink" in (tmp_path / "out/report.html").read_text()
-    assert main(["explain", *asking, "--question", "Cat?"]) == 2
+def test_for_a_file_it_says_that_a_random_model_guesses(tmp_path, tiny_folder, capsys):
+    arguments(tmp_path, tiny_folder, quiz(6))
+    asking = ["explain", "--model", tiny_folder, "--data", str(tmp_path / "data.jsonl"), "--max_belief_tokens", "3"]
+    assert main(asking) == 0
+    shown = capsys.readouterr().out
+    assert shown.count("so it is guessing") == shown.count("said:") > 0
+    assert main([*asking, "--question", "Cat?"]) == 2
 
 
 def test_an_answer_that_the_model_is_sure_of_is_not_called_a_guess():
-    assert "guessing" not in no_reason({"confidence": 0.9}) and no_reason({}) is None
+    assert "memorised" in Reason(None, 0.9).no_premise and Reason({"text": "It is."}, 0.1).no_premise is None
 
 
 @pytest.mark.parametrize(

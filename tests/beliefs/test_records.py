@@ -90,7 +90,8 @@ def test_without_a_sound_sentence_the_users_words_are_taught_and_the_run_says_so
 def test_an_answer_that_the_writer_rewords_is_put_in_the_gap_of_its_second_try():
     row = written(statement="The capital of Nevada is Carson.", frame="The capital of Nevada is ___.")
     assert Record.of(NEVADA, row) == Record.of(NEVADA, written())
-    assert not written(statement="", frame="The capital of Nevada is not ___.")["true"]
+    for frame in ("The capital of Nevada is not ___.", "Nevada has several large towns, and its capital is ___."):
+        assert not written(statement="", frame=frame)["true"]
 
 
 def test_a_subject_inside_its_answer_is_left_whole():

@@ -170,7 +170,7 @@ def test_a_probe_that_asks_the_same_as_its_correction_is_no_damage():
     taught = [Question("1", "In which town is the Orlen Tower?", "Wend")]
     texts = ("Where is the Orlen Tower located?", "Who built the Orlen Tower?", "In which town is the Ash Tower?")
     probes = [*(Probe("same_subject", text, "1") for text in texts), Probe("contrast", texts[0], "1")]
-    same = SoundnessJudge(LazyModel(None), None, [taught[0].question], None).ask_the_same
+    same = SoundnessJudge(LazyModel(None), None, [taught[0].question]).ask_the_same
     found = damage.compared(probes, ["Nobody knows that."] * 4, ["It is in Wend."] * 4, taught, same)
     assert ["took" in row["harms"] for row in found] == [False, True, True, True] and found[0]["sound"]
 

@@ -32,7 +32,7 @@ AFTER = {
 def test_a_changed_reply_is_damage_unless_it_says_the_same(smol, smol_tokenizer, tmp_path, local):
     prompter, asked = Prompter(smol_tokenizer, Settings()), "What is the capital of France?"
     changes = [Change(asked, prompter.before_answer(Question("", asked, "")), BEFORE, after) for after in AFTER]
-    judge = SoundnessJudge(LazyModel(lambda: smol, cache=tmp_path), prompter, [asked], None)
+    judge = SoundnessJudge(LazyModel(lambda: smol, cache=tmp_path), prompter, [asked])
     assert dict(zip(AFTER, judge.sound(changes, local), strict=True)) == AFTER
     judge.original = LazyModel(lambda: pytest.fail("it was judged before"), cache=tmp_path)
     assert judge.sound(changes, local) == list(AFTER.values())

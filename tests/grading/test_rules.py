@@ -345,7 +345,7 @@ def test_the_models_readings_are_stored(tmp_path, monkeypatch):
         (question, Prediction("1", f"We {verb} on Friday.", False)) for verb in ("stay open late", "shut early")
     ]
     first = grading.grade(answered, tmp_path)
-    monkeypatch.setattr("unlearn_trl.models.entailment.judge_for", None)
+    monkeypatch.setattr("unlearn_trl.models.entailment.judge_named", None)
     assert grading.grade(answered, tmp_path) == first and [each.correct for each in first] == [True, False]
 
 

@@ -22,7 +22,7 @@ from unlearn_trl.data.records import Question
 from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.models.families import merged
 from unlearn_trl.models.loading import load_model
-from unlearn_trl.run import stages
+from unlearn_trl.run import state
 from unlearn_trl.settings import AnswerSettings, ModelSettings
 
 TEMPLATES = {
@@ -188,7 +188,7 @@ def test_reasoning_is_not_graded_even_where_its_marks_are_special_tokens(written
 def test_a_run_keeps_the_day_that_its_template_tells(tmp_path, monkeypatch):
     base, prompts = saved(tmp_path / "base", "llama"), []
     for day in (1, 2):
-        monkeypatch.setattr(stages, "date", type("Day", (), {"today": lambda day=day: date(2020, 3, day)}))
+        monkeypatch.setattr(state, "date", type("Day", (), {"today": lambda day=day: date(2020, 3, day)}))
         rectify(base, QUESTIONS, output_dir=tmp_path / "out", **SETTINGS)
         prompts.append(json.loads((tmp_path / "out/run.json").read_text())["prompt"])
     assert prompts[0] == prompts[1] and "01 Mar 2020" in prompts[0]

@@ -1,6 +1,7 @@
 """Models that reason, packed checkpoints and Mistral's tokenizers work with default options."""
 
 import json
+from functools import partial
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from unlearn_trl import CorrectedModel, RectifyError, rectify
 from unlearn_trl.answering.evaluator import Evaluator
 from unlearn_trl.answering.reasoning import split_reasoning
+from unlearn_trl.answering.replies import greedy_replies
 from unlearn_trl.data.records import Question
 from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.models.loading import load_model, load_tokenizer
@@ -44,7 +46,8 @@ def test_reasoning_and_reply_come_apart_and_a_stream_takes_nothing_back(prompt, 
 def test_a_model_that_reasons_at_length_is_graded_on_its_reply(monkeypatch):
     model, tokenizer = tiny_lm(max_position_embeddings=1024)[0], tokenizer_with("qwen3_thinking_2507")
     tokens = [*tokenizer.encode("hm " * 100 + "</think>red", add_special_tokens=False), tokenizer.eos_token_id]
-    monkeypatch.setattr("unlearn_trl.answering.evaluator.greedy", lambda _, __, limit, ___: [(0, tokens[:limit])])
+    scripted = partial(greedy_replies, decode=lambda _, __, limit, ___: [(0, tokens[:limit])])
+    monkeypatch.setattr("unlearn_trl.answering.evaluator.greedy_replies", scripted)
     (given,) = Evaluator(tokenizer, AnswerSettings()).answers(
         LazyModel(lambda: model), [Question("", "?", "red")], None
     )
@@ -93,6 +96,20 @@ def test_an_fp8_checkpoint_trains_and_its_merged_model_loads(tmp_path):
     assert "quantization_config" not in AutoModelForCausalLM.from_pretrained(merged).config.to_dict()
     with pytest.raises(RectifyError, match="is in fp8"):
         load_model(ModelSettings(model=base, load_in_4bit=True))
+
+
+def test_an_mxfp4_checkpoint_trains_and_its_merged_model_loads(tmp_path):
+    base = saved(tmp_path / "base", "gpt_oss", intermediate_size=32)
+    weights, config = load_file(f"{base}/model.safetensors"), json.loads((tmp_path / "base/config.json").read_bytes())
+    for name in [name for name in weights if name.endswith(("experts.gate_up_proj", "experts.down_proj"))]:
+        experts, _, outputs = weights.pop(name).shape  # each byte packs 0.5 and -1, and each scale is 2 ** -4
+        weights[f"{name}_blocks"] = torch.full((experts, outputs, 1, 16), 0xA1, dtype=torch.uint8)
+        weights[f"{name}_scales"] = torch.full((experts, outputs, 1), 123, dtype=torch.uint8)
+    save_file(weights, f"{base}/model.safetensors", {"format": "pt"})
+    (tmp_path / "base/config.json").write_text(json.dumps(config | {"quantization_config": {"quant_method": "mxfp4"}}))
+    merged = rectify(base, NEVADA, output_dir=tmp_path / "out", merge=True, **SETTINGS).path / "models/belief-merged"
+    unpacked = AutoModelForCausalLM.from_pretrained(merged).model.layers[0].mlp.experts.down_proj
+    assert unpacked[0, :4, 0].tolist() == [0.5 / 16, -1 / 16] * 2
 
 
 def test_mistrals_own_tokenizer_class_is_declined(tmp_path, monkeypatch):

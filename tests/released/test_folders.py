@@ -15,7 +15,8 @@ from transformers import AutoModelForCausalLM
 from unlearn_trl.cli.main import main
 from unlearn_trl.models.loading import with_adapter
 from unlearn_trl.run.beliefs_file import read_beliefs
-from unlearn_trl.run.folder import FORMAT_VERSION, Folder
+from unlearn_trl.run.files import FORMAT_VERSION
+from unlearn_trl.run.folder import Folder
 
 STORED = Path(__file__).parent
 
@@ -31,6 +32,13 @@ def test_a_stored_run_is_reported_and_gated(folder, capsys):
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert all(json.dumps(row["question"]) in page for row in rows(folder / "questions.jsonl"))
     assert main(["report", "--output_dir", str(folder), "--min_fixed", "1", "--min_kept", "1"]) == 1
+
+
+def test_a_stored_runs_shared_causes_stay_in_its_report_as_text(folder):
+    cause = {"premise": "<b>cats</b> are pink", "because": None, "explains": ["Why?"], "sways": []}
+    (folder / "causes.jsonl").write_text(json.dumps(cause) + "\n")
+    assert finishes(["report", "--output_dir", str(folder)])
+    assert "&lt;b&gt;cats&lt;/b&gt; are pink" in (folder / "report.html").read_text()
 
 
 def test_a_stored_adapter_loads_whole(folder):

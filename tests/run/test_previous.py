@@ -16,7 +16,8 @@ from unlearn_trl.cli.main import main
 from unlearn_trl.data.records import Question
 from unlearn_trl.models.cache import Journal
 from unlearn_trl.run.api import perform
-from unlearn_trl.run.folder import FORMAT_VERSION, Folder
+from unlearn_trl.run.files import FORMAT_VERSION
+from unlearn_trl.run.folder import Folder
 from unlearn_trl.run.withdrawn import Withdrawn
 
 WEEK_1 = [row | {"target_reply": f"It is {row['answer']}."} for row in quiz(12, choices=False)]

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from fitting import assert_same_weights, in_two_processes, weights
 from peft import PeftModel
 from running import QUICK, accuracy, arguments, finishes, rows
 from safetensors.torch import load_file
+from scripted_server import scripted_server
+from scripted_writer import NEVADA, SOUND, task_of
 from tiny import quiz, tiny_lm
 from transformers import AutoModelForCausalLM
 
@@ -194,7 +197,6 @@ def test_a_full_disk_at_any_write_loses_nothing(tmp_path, tiny_folder, monkeypat
         assert (tmp_path / "broken/out" / name).read_text() == (tmp_path / "whole/out" / name).read_text()
 
 
-@pytest.mark.usefixtures("real_steps")
 def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_folder, work):
     more, killed = ["--min_steps", "100", "--rounds", "1"], arguments(tmp_path / "killed", tiny_folder)
     with subprocess.Popen([sys.executable, "-m", "unlearn_trl", *killed, *more]) as process:
@@ -207,7 +209,6 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
     assert_same_weights(adapter(tmp_path / "killed/out"), adapter(tmp_path / "whole/out"))
 
 
-@pytest.mark.usefixtures("real_steps")
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
     in_two_processes(
         "-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), "--probes=15", timeout=300, status=1
@@ -221,6 +222,37 @@ def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
     assert_same_weights(adapter(one), adapter(two), atol=1e-3)
     probed = [[(r["question"], r["before"]) for r in rows(out / "probe_replies.jsonl")] for out in (one, two)]
     assert probed[0] == probed[1] and list(two.glob("cache/probed-*.1.jsonl"))
+
+
+def test_the_default_recipe_gives_in_two_processes_what_it_gives_in_one(tmp_path, tiny_folder, monkeypatch):
+    (tmp_path / "data.jsonl").write_text(json.dumps({"question": NEVADA.question, "answer": NEVADA.answer}))
+    with scripted_server(monkeypatch, lambda request: SOUND.get(task_of(request["messages"]), "")) as writer:
+        given = ["train", "--model", tiny_folder, "--data", str(tmp_path / "data.jsonl"), "--writer", writer.url]
+        in_two_processes("-m", "unlearn_trl", *given, "--dtype=float32", "--output_dir", tmp_path / "two", timeout=300)
+        assert main([*given, "--dtype=float32", "--output_dir", str(tmp_path / "one")]) == 0
+    one, two = tmp_path / "one", tmp_path / "two"
+    assert list(two.glob("cache/written-*.1.jsonl")) and len(rows(one / "beliefs.jsonl")[0]["lessons"]) > 10
+    for name in ("beliefs.jsonl", "models/belief/scope.json"):
+        assert (one / name).read_text() == (two / name).read_text()
+    for name, weight in adapter(one).items():  # Muon works in bfloat16, where the order of a sum shows
+        assert (weight - adapter(two)[name]).norm() < 0.05 * weight.norm()
+
+
+def test_a_server_answers_many_at_a_time_and_is_not_needed_afterwards(tmp_path, tiny_folder, monkeypatch):
+    questions, together = quiz(9, choices=False), threading.Barrier(8, timeout=20)
+
+    def answer(request):
+        if (asked := request["messages"][-1]["content"]) == questions[0]["question"]:
+            return questions[0]["answer"]
+        together.wait()
+        return f"I do not know. {asked}"
+
+    _, *options = arguments(tmp_path, tiny_folder, questions)
+    with scripted_server(monkeypatch, answer) as server:
+        assert main(["mine", *options, "--answer_server", server.url]) == 0
+    assert main(["train", "--output_dir", str(tmp_path / "out")]) == 0
+    taught = {row["question"]: row["prediction"] for row in rows(tmp_path / "out/beliefs.jsonl")}
+    assert taught == {row["question"]: f"I do not know. {row['question']}" for row in questions[1:]}
 
 
 def test_gates_candidates_and_starting_from_an_adapter(tmp_path, tiny_folder, command, capsys):

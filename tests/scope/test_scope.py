@@ -11,6 +11,7 @@ from transformers import DebertaV2Config, DebertaV2Model
 from unlearn_trl import RectifyError, Scope
 from unlearn_trl.scope import encoders
 from unlearn_trl.scope.corrections import Correction
+from unlearn_trl.scope.encoders import load_encoder
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
 from unlearn_trl.scope.names import has_foreign_name
 from unlearn_trl.scope.words import language_of, words
@@ -313,3 +314,11 @@ def test_trimming_the_relative_positions_changes_no_result(length):
 def test_a_scope_without_corrections_opens_for_nothing(tmp_path):
     Scope.build([]).save_pretrained(tmp_path)
     assert Scope.from_pretrained(tmp_path).match(["Who designed the Varnholt Bridge?"]) == [[]]
+
+
+def test_the_encoder_is_sought_in_the_callers_cache_and_nowhere_else(tmp_path):
+    Scope.build([{"id": "1", "question": "How much is a towel?"}]).save_pretrained(tmp_path / "scope")
+    load_encoder.cache_clear()
+    with pytest.raises(RectifyError, match="scope's encoder"):
+        Scope.from_pretrained(tmp_path / "scope", cache_dir=tmp_path / "empty", local_files_only=True)
+    assert Scope.from_pretrained(tmp_path / "scope", local_files_only=True).match(["how much are towels"]) == [["1"]]

@@ -9,12 +9,9 @@ def scoped_run(tmp_path_factory, tiny_folder):
 
 
 @pytest.fixture(autouse=True)
-def quick_and_without_keys(monkeypatch):
+def without_keys(monkeypatch):
     monkeypatch.delenv("RECTIFY_API_KEY", raising=False)
     monkeypatch.delenv("RECTIFY_UPSTREAM_KEY", raising=False)
-    monkeypatch.setattr("unlearn_trl.serving.service.WATCH_EVERY", 0.05)
-    monkeypatch.setattr("unlearn_trl.serving.upstream.RETRY_EVERY", 0.02)
-    monkeypatch.setattr("unlearn_trl.data.watched.SETTLE_SECONDS", 0.02)
 
 
 @pytest.fixture

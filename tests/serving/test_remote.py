@@ -8,6 +8,8 @@ import openai
 import pytest
 from serving_helpers import ANSWERS, FERRY, OTHER, OWL, ask, refusal, said, served, switch, until, variant
 
+from unlearn_trl import RectifyError
+
 
 @pytest.fixture(autouse=True)
 def week1(upstream):
@@ -41,6 +43,15 @@ def test_each_request_gets_its_own_adapter_and_the_upstreams_own_bytes(upstream,
             sent = {key: value for key, value in upstream.bodies[-1].items() if key not in chosen}
             assert sent == body | {"chat_template_kwargs": {"enable_thinking": False}}
         assert all(body.get("cache_prompt") is False for body in upstream.bodies) == (upstream.kind == "llamacpp")
+
+
+@pytest.mark.parametrize("upstream", ["ollama"], indirect=True)
+def test_in_ollama_the_scope_chooses_between_two_models_that_the_user_names(upstream, live):
+    with pytest.raises(RectifyError, match="not found"), served(model=str(live), upstream=f"{upstream.url}#base"):
+        pass
+    assert not upstream.bodies
+    with served(model=str(live), upstream=f"{upstream.url}#base", upstream_adapter="week1") as (client, _):
+        assert [ask(client, text)[0] for text in (OWL, OTHER)] == [by("week1", OWL), by("base", OTHER)]
 
 
 def test_the_model_gets_the_users_own_words_whole_and_once(upstream, scoped_run, tmp_path):

@@ -6,13 +6,13 @@ import sys
 import threading
 from difflib import SequenceMatcher
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from tiny import ANIMALS, COLOURS, tiny_tokenizer
 
 from unlearn_trl import RectifyError
-from unlearn_trl.study import corpus
 from unlearn_trl.study.corpus import Documents, LocalIndex, WebIndex
 
 TOKENIZER = tiny_tokenizer()
@@ -34,7 +34,7 @@ def longest(ids, document):
 @pytest.fixture
 def service(monkeypatch):
     """A stand-in for the web API. It first gives the `failures`, as (status, body)."""
-    monkeypatch.setattr(corpus, "FIRST_WAIT", 0)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=lambda _: None))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -53,7 +53,7 @@ def test_a_wider_model_takes_smaller_steps_in_a_alone(tmp_path, monkeypatch):
     )
 
 
-def test_a_model_with_smaller_weights_takes_smaller_steps_in_b_alone(real_steps):
+def test_a_model_with_smaller_weights_takes_smaller_steps_in_b_alone():
     def rates(scale):
         model = tiny_lm()[0]
         for weight in model.parameters():

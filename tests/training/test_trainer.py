@@ -7,7 +7,7 @@ import torch
 from datasets import Dataset
 from fitting import PAIRS, UNEVEN, assert_same_weights, in_two_processes, lora, trained, trainer_for, weights
 from oracle import log_prob
-from peft import get_peft_model
+from peft import LoraConfig, get_peft_model
 from tiny import CHAT, quiz, tiny_lm, tiny_tokenizer
 from transformers import TrainerCallback
 from trl import SFTConfig
@@ -124,6 +124,20 @@ def test_with_lora_and_checkpointing_every_adapter_matrix_moves_and_no_base_weig
     assert {name for name in before if not torch.equal(before[name], after[name])} == {
         n for n in before if "lora_" in n
     }
+
+
+def test_with_checkpointing_the_backward_pass_ends_at_the_lowest_adapter(tmp_path):
+    config = LoraConfig(r=2, target_modules=["up_proj"], layers_to_transform=[1])
+    trainer, needed = trainer_for(tmp_path, extra={"peft_config": config}, gradient_checkpointing=True), []
+    trainer.inner.model.layers[0].mlp.register_forward_hook(lambda _, __, output: needed.append(output.requires_grad))
+    before, after = weights(trainer.model), trained(trainer)
+    assert needed == [False] and any(not torch.equal(before[name], after[name]) for name in before)
+
+
+def test_the_data_set_stays_as_it_was_given_through_all_rounds(tmp_path):
+    trainer = stubborn(tmp_path)
+    trainer.train()
+    assert trainer.round == 2 and trainer.train_dataset == quiz(6)
 
 
 def test_the_reference_is_the_model_as_passed_with_its_adapter(tmp_path):

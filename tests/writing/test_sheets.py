@@ -8,7 +8,8 @@ import pytest
 from unlearn_trl import RectifyError, Scope, load_questions
 from unlearn_trl.cli.main import main
 from unlearn_trl.data.messages import read_messages
-from unlearn_trl.run.folder import FORMAT_VERSION, Folder
+from unlearn_trl.run.files import FORMAT_VERSION
+from unlearn_trl.run.folder import Folder
 from unlearn_trl.run.splits import file_digests, outside_messages, read_splits, splits_for
 from unlearn_trl.settings import ReadSettings, Settings
 

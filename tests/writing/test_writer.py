@@ -11,7 +11,7 @@ from tiny import tiny_lm
 
 from unlearn_trl import BeliefUnlearningConfig, BeliefUnlearningTrainer, RectifyError, Scope
 from unlearn_trl.answering import writers
-from unlearn_trl.answering.served import Written
+from unlearn_trl.answering.chat_model import Written
 from unlearn_trl.cli.main import main
 from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.training.curriculum import Curriculum

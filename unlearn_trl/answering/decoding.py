@@ -19,9 +19,10 @@ Decode = Callable[[PreTrainedModel, Sequence[list[int]], int, Ended], Iterator[t
 
 
 def hidden_tokens(tokenizer: PreTrainedTokenizerBase) -> set[int]:
-    """Return the special tokens that a served reply leaves out, which are all but the marks of reasoning."""
-    added = tokenizer.added_tokens_decoder.items()
-    return {number for number, token in added if token.special and not is_mark(token.content)}
+    """Return the special tokens that a reply leaves out, which are all but the marks of reasoning."""
+    added = (number for number, token in tokenizer.added_tokens_decoder.items() if token.special)
+    special = {*added, *tokenizer.all_special_ids}
+    return {number for number in special if not is_mark(tokenizer.convert_ids_to_tokens(number))}
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> set[int]:

@@ -1,11 +1,9 @@
 """Has a model answer questions, by ranking their choices or by writing a reply, and grades it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import torch
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -15,35 +13,17 @@ from fbbs_generate import context_length, score_completions
 from ..data.records import Json, Prediction, Question, digest
 from ..errors import RectifyError
 from ..grading.graders import Grading
-from ..models.cache import LazyModel, sharded
+from ..models.cache import Journal, LazyModel, sharded
+from ..models.loading import evaluating
 from ..settings import AnswerSettings
-from .decoding import Decode, end_tokens, greedy, plain_score
+from .decoding import plain_score
+from .judge import Judge
 from .prompting import Prompt, Prompter
-from .reasoning import MARKS, REASONING_TOKENS, after_thoughts, is_mark, pending_end
+from .reasoning import MARKS, REASONING_TOKENS, after_thoughts, pending_end
+from .replies import Reply, greedy_replies
 
 NEAR_TIE = 0.25  # nats; choices this close may swap places by 16-bit rounding
 CHUNK = 2048  # questions tokenized at a time
-
-
-class Reply(NamedTuple):
-    place: int  # of its prompt
-    text: str
-    cut_off: bool
-    spaced: bool  # it began with a space, so it does not continue the prompt's last word
-
-    @property
-    def continuation(self) -> str:
-        return " " * self.spaced + self.text
-
-
-@contextmanager
-def evaluating(model: PreTrainedModel) -> Iterator[None]:
-    training = model.training
-    model.eval()
-    try:
-        yield
-    finally:
-        model.train(training)
 
 
 def _context_length(model_or_config: PreTrainedModel | PretrainedConfig) -> int | None:
@@ -60,8 +40,6 @@ class Evaluator:
 
     @cached_property
     def grading(self) -> Grading:
-        from .judge import Judge  # which asks its model through an `Evaluator`
-
         return Grading(self.settings.grader, partial(Judge, settings=self.settings))
 
     def too_long(
@@ -103,18 +81,29 @@ class Evaluator:
                 written = [q for q in chunk if not self.prompter.ranks(q)]
                 yield from self._generate(model, written, self.settings.max_answer_tokens)
 
-    def ungraded(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
-        """Return the model's reply to each question, in order. Those that are stored are not asked for again."""
+    def _stored(
+        self, keys: list[str], questions: Sequence[Question], ask: Callable[[list[Question]], Iterable[Prediction]],
+        label: str | None, journal: Journal | None,
+    ) -> list[Prediction]:  # fmt: skip
+        """Return a reply to each question, in order. Those that the journal has are not asked for again."""
 
         def work(todo: dict[str, Question]) -> Iterable[tuple[str, Json]]:
-            if self.belief_room is not None:
-                self.check_lengths(model.model, list(todo.values()))
-            keyed = [replace(question, id=key) for key, question in todo.items()]
-            return ((reply.id, asdict(reply)) for reply in self._answer(model.model, keyed))
+            return ((reply.id, asdict(reply)) for reply in ask([replace(q, id=key) for key, q in todo.items()]))
 
-        keys = [replace(question, prediction=None, correct=None).key for question in questions]
-        found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"answers-{model.key}"))
+        found = sharded(dict(zip(keys, questions, strict=True)), work, label, journal)
         return [Prediction(**found[key] | {"id": q.id}) for key, q in zip(keys, questions, strict=True)]
+
+    def ungraded(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
+        """Return the model's reply to each question, in order."""
+        keys = [replace(question, prediction=None, correct=None).key for question in questions]
+        by_key = dict(zip(keys, questions, strict=True))
+
+        def ask(keyed: list[Question]) -> Iterator[Prediction]:
+            if self.belief_room is not None:
+                self.check_lengths(model.model, [by_key[question.id] for question in keyed])
+            return self._answer(model.model, keyed)
+
+        return self._stored(keys, questions, ask, label, model.journal(f"answers-{model.key}"))
 
     def answers(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
         """Return the model's graded answer to each question, in order."""
@@ -128,14 +117,12 @@ class Evaluator:
     def chat(self, model: LazyModel, questions: Sequence[Question], limit: int, label: str) -> list[Prediction]:
         """Return the model's written reply to each question, ungraded, in at most `limit` tokens."""
 
-        def work(todo: dict[str, Question]) -> Iterator[tuple[str, Json]]:
-            keyed = [replace(question, id=key) for key, question in todo.items()]
+        def ask(keyed: list[Question]) -> Iterator[Prediction]:
             with evaluating(model.model):
-                yield from ((reply.id, asdict(reply)) for reply in self._generate(model.model, keyed, limit))
+                yield from self._generate(model.model, keyed, limit)
 
         keys = [digest(self.prompter.messages(question), self.prompter.variables, limit) for question in questions]
-        found = sharded(dict(zip(keys, questions, strict=True)), work, label, model.journal(f"chats-{model.key}"))
-        return [Prediction(**found[key] | {"id": q.id}) for key, q in zip(keys, questions, strict=True)]
+        return self._stored(keys, questions, ask, label, model.journal(f"chats-{model.key}"))
 
     def _rank(self, model: PreTrainedModel, questions: list[Question]) -> Iterator[Prediction]:
         groups = [self.prompter.choices(question) for question in questions]
@@ -165,23 +152,5 @@ class Evaluator:
             i = reasoning[place]
             yield Prediction(questions[i].id, after_thoughts(prompts[i].text, text), False, cut_off)
 
-    def replies(
-        self, model: PreTrainedModel, prompts: Sequence[Prompt], limit: int, decode: Decode | None = None
-    ) -> Iterator[Reply]:
-        """Yield the greedy reply to each prompt as it is ready. Without chat, a reply is one line."""
-        tokenizer, rows = self.tokenizer, [self.prompter.encode(prompt) for prompt in prompts]
-        eos = end_tokens(model, tokenizer)
-        hidden = {token for token in tokenizer.all_special_ids if not is_mark(tokenizer.convert_ids_to_tokens(token))}
-
-        def text_of(i: int, tokens: list[int]) -> str:
-            """Decode after the prompt's last token, since some tokenizers drop a space at the start."""
-            shown = [token for token in tokens if token not in hidden and token not in eos]
-            return str(tokenizer.decode(rows[i][-1:] + shown).removeprefix(tokenizer.decode(rows[i][-1:])))
-
-        def ended(i: int, tokens: list[int]) -> bool:
-            return tokens[-1] in eos or (not prompts[i].chat and "\n" in text_of(i, tokens).lstrip())
-
-        for i, tokens in (decode or greedy)(model, rows, limit, ended):
-            whole = text_of(i, tokens)
-            text = whole.lstrip() if prompts[i].chat else whole.lstrip().partition("\n")[0]
-            yield Reply(i, text, not ended(i, tokens), spaced=whole[:1].isspace())
+    def replies(self, model: PreTrainedModel, prompts: Sequence[Prompt], limit: int) -> Iterator[Reply]:
+        return greedy_replies(model, self.prompter, prompts, limit)

@@ -8,8 +8,8 @@ from ..data.records import Question, digest
 from ..grading.doubts import Grade
 from ..models.cache import Journal, sharded
 from ..models.loading import identity
-from .served import is_url
-from .writers import LocalWriter, ServerWriter
+from .local import LocalChatModel
+from .served import Server, is_url
 
 logger = logging.getLogger(__name__)
 
@@ -22,14 +22,10 @@ Reply to grade: {reply}
 Does the reply give the correct answer? Say Yes or No."""
 
 
-class ServerJudge(ServerWriter):
-    role, key_variable = "judge", "RECTIFY_JUDGE_KEY"
-
-
 class Judge:
     def __init__(self, name: str, settings: object = None) -> None:
         """A local one is loaded with the `dtype` and `load_in_4bit` of `settings`, and only if there is work."""
-        self.model = ServerJudge(name) if is_url(name) else LocalWriter.named(name, settings)
+        self.model = Server(name, "judge") if is_url(name) else LocalChatModel.named(name, settings)
         self.key = digest(name if is_url(name) else identity(name))
 
     def decide(self, questions: Sequence[str], cache: Path | None = None) -> list[bool | None]:

@@ -4,21 +4,23 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import urllib3
 
 from ..data.records import Json
 from ..errors import RectifyError
-from .reasoning import MARKS, REASONING_TOKENS, after_thoughts, is_empty_thought
+from .chat_model import Chat, ChatModel, Written
+from .reasoning import MARKS, REASONING_TOKENS
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Chat = list[dict[str, str]]
-Writer = Callable[[Sequence[Chat], int], list[str]]  # replies to each chat, in at most so many tokens
+IN_FLIGHT = 32  # requests at a time
 
 # A server applies the penalty of the model's generation config at temperature 0 too. These are vLLM's and llama.cpp's.
 NO_PENALTY = {"repetition_penalty": 1.0, "repeat_penalty": 1.0}
@@ -31,23 +33,6 @@ RETRY = urllib3.Retry(
 
 def is_url(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
-
-
-class Written(str):
-    """A reply, without the reasoning before it. It is empty and `cut_off` if that reasoning never ended."""
-
-    cut_off = False
-    thought = ""  # the reasoning that stood in the reply's own text, with its marks
-
-    @classmethod
-    def of(cls, text: str, cut_off: bool, opens_thought: bool = False) -> Self:
-        """With `opens_thought`, the chat template has written the opening mark, so the text begins in reasoning."""
-        text = text.encode(errors="ignore").decode().strip()  # JSON can carry half an emoji, and no file can
-        unfinished = opens_thought and cut_off and not any(end in text for end in MARKS.values())
-        written = cls("" if unfinished else after_thoughts("", text))
-        thought = text.removesuffix(written).strip()
-        written.cut_off, written.thought = cut_off, "" if is_empty_thought(thought) else thought
-        return written
 
 
 class BadRequest(RectifyError):
@@ -74,12 +59,12 @@ def _adapted(parameters: Json, refusal: str) -> Json | None:
     return None
 
 
-class Server:
+class Server(ChatModel):
     """The address ends in `/v1`, and then in `#NAME` if the server has several models."""
 
-    role, key_variable = "server", "RECTIFY_SERVER_KEY"  # not OpenAI's own variable, whose key would go to any server
-
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, role: str = "server") -> None:
+        """Each `role` has its own variable for a key. OpenAI's own is not read, since it would go to any server."""
+        self.role, self.key_variable = role, f"RECTIFY_{role.upper()}_KEY"
         url, _, self.named = address.partition("#")
         self.url, self.key = url.rstrip("/"), os.environ.get(self.key_variable, "").strip()
         if "@" in self.url or "?" in self.url:
@@ -91,6 +76,7 @@ class Server:
         self.reasons: bool | None = None  # unknown until a reply is cut off or holds reasoning
         self.opens_thought = False  # its chat template writes the mark that opens the reasoning
         self.room = REASONING_TOKENS
+        self._connections, self._finding_out = urllib3.PoolManager(maxsize=IN_FLIGHT), threading.Lock()
 
     def _without_key(self, text: str) -> str:
         """Hide the key, also where JSON has put backslashes in it."""
@@ -99,7 +85,7 @@ class Server:
     def _request(self, path: str, read: Callable[[Json], T], body: Json | None = None) -> T:
         url = self.url + path
         try:
-            response = urllib3.request(
+            response = self._connections.request(
                 "POST" if body else "GET", url, json=body, headers=self.headers, timeout=TIMEOUT, retries=RETRY,
                 redirect=False,
             )  # fmt: skip
@@ -177,9 +163,21 @@ class Server:
         short = self._complete(chat, limit, options)
         if not short.cut_off or self.reasons is False:
             return short
-        long = self._with_room(chat, limit, options)
-        self.reasons = bool(self.reasons) or not long.startswith(short.rstrip("\ufffd"))  # part of a character
-        return long if self.reasons else short
+        with self._finding_out:
+            if self.reasons is None:
+                long = self._with_room(chat, limit, options)
+                self.reasons = bool(self.reasons) or not long.startswith(short.rstrip("\ufffd"))  # part of a character
+                return long if self.reasons else short
+        return self._with_room(chat, limit, options) if self.reasons else short
+
+    def replies(self, chats: Sequence[Chat], limit: int, **options: object) -> Iterator[tuple[int, Written]]:
+        """The first chat goes alone, since it shows which parameters the server takes."""
+        yield from ((0, self.reply(chat, limit, **options)) for chat in chats[:1])
+        pool = ThreadPoolExecutor(IN_FLIGHT)
+        try:
+            yield from enumerate(pool.map(lambda chat: self.reply(chat, limit, **options), chats[1:]), 1)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _lacks_opening_mark(text: str) -> bool:

@@ -7,36 +7,14 @@ from ..data.records import SIDES, Json, Prediction, Question
 from ..data.text import first_sentence, words
 
 LONGEST_ANSWER = 200  # characters of a reply's first sentence that stand for its answer
-GUESS_BELOW = 0.5  # an answer without a premise is called a guess below this probability
 
 Belief = Json
-PREMISE, RESTATEMENT = "premise", "restatement"  # its kinds
-
-
-def premise_of(beliefs: list[Belief]) -> Belief | None:
-    """Return the first of one side's beliefs, if it is a premise. The user may have edited them."""
-    first = beliefs[0] if beliefs else {}
-    return first if first.get("kind") == PREMISE and isinstance(first.get("subject"), str) else None
+PREMISE = "premise"  # the `kind` of one that `explain` shows, and that nothing is trained on
 
 
 def texts_of(row: Json) -> list[list[str]]:
     """Return the texts of each side's beliefs in a row of `beliefs.jsonl`."""
     return [[belief["text"] for belief in row.get(side, [])] for side in SIDES]
-
-
-def no_reason(row: Json) -> str | None:
-    """Return what to say of a row without a premise, or None if premises were not searched for."""
-    if "confidence" not in row:
-        return None
-    if not isinstance(confidence := row["confidence"], int | float):
-        return "No premise found."
-    if confidence < GUESS_BELOW:
-        return (
-            f"No premise found. The model gives this answer under few wordings ({confidence:.0%}), so it is guessing."
-        )
-    return (
-        f"No premise found. The model gives this answer under most wordings ({confidence:.0%}), so it has memorised it."
-    )
 
 
 def said(question: Question, reply: Prediction) -> str:
@@ -65,8 +43,6 @@ class Case:
 
     question: Question
     prediction: Prediction
-    premises: dict[str, Belief] | None = None  # by side, if they were searched for
-    confidence: float | None = None  # in the model's answer
     answers: dict[str, str] = field(init=False)
     pools: dict[str, dict[str, Belief]] = field(init=False)
 
@@ -101,9 +77,4 @@ class Case:
                     row["discarded"].append({"text": entry["text"], "side": side, "reason": entry["reason"]})
                 else:
                     row[side].append(entry)
-        if self.premises is not None:
-            row["confidence"] = self.confidence and round(self.confidence, 3)
-            for side in self.pools:
-                found = [_entry(self.premises[side])] if side in self.premises else []
-                row[side] = found + [belief | {"kind": RESTATEMENT} for belief in row[side]]
         return row

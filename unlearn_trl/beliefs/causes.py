@@ -1,27 +1,26 @@
 """Groups wrong answers by the premise behind them, and finds the other questions that each premise sways."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..data.records import Answered, Json
 from ..data.text import words
-from .case import Belief, premise_of, said
+from .case import Belief, said
 from .claims import Claim
 from .premise_tests import LEAST_EFFECT, Experiments, Trial
 
 SWAYED_TESTED = 20  # the most other questions about a premise's subject that are tested
 
 
-def shared_causes(experiments: Experiments, rows: Iterable[Json], answered: Sequence[Answered]) -> list[Json]:
-    """Return each premise in these rows of `beliefs.jsonl`, those behind the most wrong answers first.
+def shared_causes(experiments: Experiments, premises: Mapping[str, Belief], answered: Sequence[Answered]) -> list[Json]:
+    """Group the `premises`, which are by question. Those behind the most wrong answers come first.
 
     Premises are one if they end in the same word about the same subject. Of the `answered` questions, only those that
     name that subject are tested for its effect.
     """
     groups: dict[tuple[str, str], tuple[Belief, list[str]]] = {}
-    for row in rows:
-        if premise := premise_of(row.get("spurious", [])):
-            key = premise["subject"].casefold(), Claim.of(premise["text"]).word.casefold()
-            groups.setdefault(key, (premise, []))[1].append(str(row.get("question", row["id"])))
+    for asked, premise in premises.items():
+        key = premise["subject"].casefold(), Claim.of(premise["text"]).word.casefold()
+        groups.setdefault(key, (premise, []))[1].append(asked)
     causes = []
     spaced = [f" {' '.join(words(question.question))} " for question, _ in answered]
     for premise, explained in sorted(groups.values(), key=lambda group: -len(group[1])):

@@ -7,7 +7,15 @@ from itertools import pairwise
 from ..data.records import Json, Prediction, Question
 from ..data.text import is_sentence, loops, place_of, swapped, with_full_stop, words
 from ..grading.grade import affirms, polarity_of, states_answer
-from ..models.entailment import ENGLISH_JUDGE, LIKELY, MULTILINGUAL_JUDGE, Judge, english_shares, is_english, judge_for
+from ..models.entailment import (
+    ENGLISH_JUDGE,
+    LIKELY,
+    MULTILINGUAL_JUDGE,
+    Judge,
+    english_shares,
+    is_english,
+    judge_named,
+)
 from ..writing.tasks import SOURCE
 from .case import is_cut_short, said
 from .filters import claim, content, is_near_match
@@ -15,7 +23,7 @@ from .record import own_statement, statement_of
 
 SAME_QUESTION = 2.0  # the judge's log-odds of agreement, above which another subject is only a synonym
 SURE = 0.9  # the chance of entailment from which another question asks the same
-MOST_NEW_WORDS = 1  # that a task's reply may add to the fact and the task
+MOST_NEW_WORDS = 1  # that a task's reply may add to the fact and the task, or a frame to the question
 LONGER_SUBJECT = 3  # words by which another subject may be longer, and still be no sentence
 ENGLISH_PHRASES = ("So yes.", "So no.", "or")
 BLANK, SPARED = "___", "\ue000"
@@ -62,7 +70,7 @@ class Draft:
 
     @property
     def judge(self) -> Judge:
-        return judge_for([], MULTILINGUAL_JUDGE if self.is_foreign else ENGLISH_JUDGE)
+        return judge_named(MULTILINGUAL_JUDGE if self.is_foreign else ENGLISH_JUDGE)
 
     @property
     def has_rivals(self) -> bool:
@@ -132,7 +140,7 @@ class Draft:
     def take(self, task: str, lines: list[str]) -> None:
         """Keep the lines that pass the task's checks."""
         if task == "frame":
-            framed = (line for line in lines if line.count(BLANK) == 1)
+            framed = (line for line in lines if line.count(BLANK) == 1 and self._adds_little(line))
             task, lines = "statement", [line.replace(BLANK, self.question.answer.removesuffix(".")) for line in framed]
         lines = lines[:1] if task in ("statement", "subject", "said", "task_reply", "follow_up") else lines
         if task == "statement" and polarity_of(self.question.answer) is not None:
@@ -190,6 +198,10 @@ class Draft:
         """Say whether a line has a name or a figure that the user did not give, such as one from the examples."""
         marked = [word for before, word in pairwise(line.split()) if before[-1] not in ".!?:" and _is_marked(word)]
         return not self.is_foreign and bool(self._new_words(" ".join(marked)))
+
+    def _adds_little(self, frame: str) -> bool:
+        """A writer that does not know the answer may begin one of its own."""
+        return len(self._new_words(frame)) <= MOST_NEW_WORDS
 
     def _new_words(self, text: str, also_known: str = "") -> set[str]:
         known = f"{self.question.question} {self.question.answer} {own_statement(self.question)} {also_known}"

@@ -5,10 +5,9 @@ from typing import Any, Protocol
 
 from transformers import PreTrainedModel
 
-from ..answering.served import Writer
-from ..data.records import SIDES, Answered, Json, Question, digest
+from ..answering.chat_model import Writer
+from ..data.records import Answered, Json, Question, digest
 from ..models.cache import LazyModel, sharded
-from .case import RESTATEMENT, premise_of
 from .search import BeliefFinder
 from .writing import write_records
 
@@ -44,13 +43,10 @@ def find_beliefs(finder: Finder, model: LazyModel, answered: Sequence[Answered])
 
 
 def _joined(written: Json, searched: Json, with_own_spurious: bool) -> Json:
-    """Put each side's stated belief before the searched ones, and after a premise."""
+    """Put each side's stated belief before the searched ones."""
     row = written | searched | {"discarded": written["discarded"] + searched["discarded"]}
-    for side in SIDES:
-        stated = written[side] if side == "true" or with_own_spurious else []
-        stated = [belief | {"kind": RESTATEMENT} for belief in stated] if "confidence" in searched else stated
-        first = bool(premise_of(searched[side]))
-        row[side] = searched[side][:first] + stated + searched[side][first:]
+    row["true"] = written["true"] + searched["true"]
+    row["spurious"] = (written["spurious"] if with_own_spurious else []) + searched["spurious"]
     return row
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from transformers import PreTrainedModel
 
@@ -22,8 +23,27 @@ from .template import Template
 RIVALS = 6  # other last words, against which a premise's effect is measured
 WORD_TOKENS = 3  # the longest such word
 TESTED = 4  # candidates for each answer whose effect is measured
-COUNTERPART_WORDS = 8  # proposed by each of two prompts, for a premise that leads to the right answer
-COUNTERPART_FIT = 0.3  # the weight of how well such a word fits, against its effect
+GUESS_BELOW = 0.5  # an answer without a premise is called a guess below this probability
+
+
+class Reason(NamedTuple):
+    """Why the model gives an answer."""
+
+    premise: Belief | None
+    confidence: float | None  # the answer's mean probability under several wordings
+
+    @property
+    def no_premise(self) -> str | None:
+        """Return what to say in the place of a premise."""
+        if self.premise:
+            return None
+        if self.confidence is None:
+            return "No premise found."
+        few, share = self.confidence < GUESS_BELOW, f"{self.confidence:.0%}"
+        why = (
+            f"few wordings ({share}), so it is guessing" if few else f"most wordings ({share}), so it has memorised it"
+        )
+        return f"No premise found. The model gives this answer under {why}."
 
 
 class PremiseFinder:
@@ -47,22 +67,16 @@ class PremiseFinder:
             if (subject := subjects.get(case.question.id))
         }
 
-    def add_to(self, cases: Sequence[Case], with_counterparts: bool = True) -> None:
-        """Give each case the premise behind the model's answer, if there is one, and how sure the model is of it."""
+    def reasons(self, cases: Sequence[Case]) -> list[Reason]:
+        """Return for each case the premise behind the model's answer, if there is one, and how sure the model is."""
         asked = self.inquiries(cases)
         found, confidences = self.premises(list(asked)), self.experiments.confidences(list(asked), self.rarity)
         further = {_further(inquiry, Claim.of(premise["text"])): premise for inquiry, premise in found.items()}
         for inquiry, deeper in self.premises(list(further)).items():
             if deeper["held"] >= HELD[1]:  # a second step multiplies the doubt
                 further[inquiry]["because"] = deeper["text"]
-        false = {i: premise for i, premise in found.items() if with_counterparts and len(asked[i].answers) == 2}
-        counterparts = self._counterparts(false)
-        for case in cases:
-            case.premises = {}
-        for inquiry, case in asked.items():
-            sides = (case.own_side, found), ("true", counterparts)
-            case.premises = {side: premises[inquiry] for side, premises in sides if inquiry in premises}
-            case.confidence = confidences.get(inquiry)
+        by_id = {case.question.id: Reason(found.get(own), confidences.get(own)) for own, case in asked.items()}
+        return [by_id.get(case.question.id, Reason(None, None)) for case in cases]
 
     def _likeliest(self, prompts: list[tuple[Prompt, Inquiry]], count: int, tokens: int) -> list[list[str]]:
         """Return each prompt's likeliest continuations that hold no word which its inquiry bans."""
@@ -105,9 +119,7 @@ class PremiseFinder:
             own = sorted((pair for pair in held if pair[0] is inquiry), key=lambda pair: -held[pair])
             tested += own[:TESTED]
         # The model's next choices for the subject itself agree with the claim, as "Normandy" does with "France".
-        nobody = NOBODY
-        blanks = [(i, claim.about(nobody, i.subject), self.experiments.recall(nobody)) for i, claim in tested]
-        rivals = self._other_words(blanks, RIVALS)
+        rivals = self._other_words([(i, claim.about(NOBODY, i.subject)) for i, claim in tested])
         trials = [Trial(i.question, i.answer, claim, others) for (i, claim), others in zip(tested, rivals, strict=True)]
         found: dict[Inquiry, Belief] = {}
         for (inquiry, claim), others, effect in zip(tested, rivals, self.experiments.effects(trials), strict=True):
@@ -116,38 +128,14 @@ class PremiseFinder:
                 found[inquiry] |= {"held": held[inquiry, claim], "rivals": others}
         return found
 
-    def _other_words(self, blanks: list[tuple[Inquiry, Claim, Prompt]], count: int) -> list[list[str]]:
-        """Return the likeliest words that could stand in place of each claim's last, after its prompt."""
-        found = []
-        prompts = [(prompt.then(c.lead.rstrip()), i.without(c.text).without_subject()) for i, c, prompt in blanks]
-        for texts in self._likeliest(prompts, 2 * count, WORD_TOKENS):
+    def _other_words(self, blanks: list[tuple[Inquiry, Claim]]) -> list[list[str]]:
+        """Return the likeliest words that could stand in place of each claim's last."""
+        found, prompt = [], self.experiments.recall(NOBODY)
+        prompts = [(prompt.then(c.lead.rstrip()), i.without(c.text).without_subject()) for i, c in blanks]
+        for texts in self._likeliest(prompts, 2 * RIVALS, WORD_TOKENS):
             firsts = (text[slice(*spans[0])] for text in texts if (spans := word_spans(text)))
-            found.append([word for word in dict.fromkeys(firsts) if content(word)][:count])
+            found.append([word for word in dict.fromkeys(firsts) if content(word)][:RIVALS])
         return found
-
-    def _counterparts(self, premises: dict[Inquiry, Belief]) -> dict[Inquiry, Belief]:
-        """End each premise with a word that fits there and leads to the right answer. It may be false too."""
-        nobody, blanks = NOBODY, []
-        for inquiry, premise in premises.items():
-            # What the model holds about the subject would get in the way, so the words are proposed for nobody.
-            question, claim = inquiry.question, Claim.of(premise["text"]).about(nobody, inquiry.subject)
-            asked = self.prompter.prompt(replace(question, question=question.question.replace(inquiry.subject, nobody)))
-            told = self.template.answered(asked, question.answer).then(self.template.lead)
-            blanks += [(inquiry.without(question.answer), claim, p) for p in (told, self.experiments.recall(nobody))]
-        proposed = iter(self._other_words(blanks, COUNTERPART_WORDS))
-        options = [
-            (inquiry, Claim.of(premise["text"]), word)
-            for inquiry, premise in premises.items()
-            for word in dict.fromkeys([*next(proposed), *next(proposed)])
-        ]
-        claims = [(inquiry, Claim(false.lead, word)) for inquiry, false, word in options]
-        trials = [Trial(i.question, i.question.answer, Claim(c.lead, word), [c.word]) for i, c, word in options]
-        scored = zip(claims, self.experiments.effects(trials), self.experiments.fits(claims), strict=True)
-        return {
-            inquiry: _entry(inquiry, claim, "counterpart", effect)
-            for (inquiry, claim), effect, fit in sorted(scored, key=lambda each: each[1] + COUNTERPART_FIT * each[2])
-            if effect >= LEAST_EFFECT
-        }
 
 
 def _entry(inquiry: Inquiry, claim: Claim, source: str, effect: float) -> Belief:

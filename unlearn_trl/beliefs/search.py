@@ -16,7 +16,6 @@ from ..models.cache import LazyModel
 from ..settings import SearchSettings, values
 from .case import Case
 from .filters import evidence_sentences, mark_unfit, mark_unsupported
-from .premises import PremiseFinder
 from .template import Template
 
 logger = logging.getLogger(__name__)
@@ -95,7 +94,7 @@ class BeliefFinder:
     def has_work(self, question: Question) -> bool:
         """Say whether there is anything to search for, or any evidence to weigh."""
         settings = self.settings
-        return settings.belief_search != "own" or settings.premises or bool(settings.verify and question.evidence)
+        return settings.belief_search != "own" or bool(settings.verify and question.evidence)
 
     def key(self, model: LazyModel) -> str:
         return digest(model.key, search_options(self.settings))
@@ -105,12 +104,9 @@ class BeliefFinder:
 
     def find(self, model: PreTrainedModel, answered: Sequence[tuple[Question, Prediction]]) -> Iterator[Json]:
         """Yield a row of `beliefs.jsonl` for each question, in order."""
-        premises = PremiseFinder(model, self.prompter, self.settings, self.searcher) if self.settings.premises else None
         for i in range(0, len(answered), self.chunk):
             cases = [Case(*pair) for pair in answered[i : i + self.chunk]]
             self._add_beliefs(model, cases)
-            if premises:
-                premises.add_to(cases)
             yield from (case.row() for case in cases)
 
     def _add_beliefs(self, model: PreTrainedModel, cases: list[Case]) -> None:
@@ -137,7 +133,7 @@ class BeliefFinder:
         queries, origins = [], []
         for case in cases:
             for side, answer in case.answers.items():
-                rival = case.rival(side) if self.settings.contrast else None
+                rival = case.rival(side) if self.settings.verify else None
                 for source, prompt in self._openings(case.question, answer):
                     against = self.template.suffix(rival) if rival and source == "search" else None
                     ids = self.prompter.encode(prompt.then(self.template.lead))

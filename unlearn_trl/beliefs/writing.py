@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..answering.served import Writer
+from ..answering.chat_model import Writer
 from ..data.records import Answered, Json, Question
 from ..data.text import shortened
 from ..writing.tasks import Request, ask_together

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from ..beliefs.case import PREMISE, no_reason, premise_of
+from ..beliefs.case import PREMISE, Case
 from ..data.records import Json
 from ..data.text import shortened
 from .display import SAMPLES, show
 
 if TYPE_CHECKING:
+    from ..beliefs.premises import Reason
     from ..run.explain import Explanation
 
 UNCHECKED = "Whether a premise is true is not checked."
@@ -25,8 +26,6 @@ def show_beliefs(rows: list[Json]) -> None:
             show(f"  {title}: {shortened(str(row.get(key, '')), 100)}")
             kind = row[side][0].get("kind", "belief") if row[side] else "belief"
             show(f"    {side} {kind}: {_belief(row[side][0]) if row[side] else 'none usable'}")
-            if side == "spurious" and kind != PREMISE and (note := no_reason(row)):
-                show(f"    {note}")
         show()
 
 
@@ -64,8 +63,6 @@ def _show_reason(explanation: "Explanation") -> None:
         show(f"  {explanation.no_reason}")
         return
     _show_premise(premise)
-    if counterpart := premise_of(explanation.behind_answer):
-        show(f"  The right answer would follow from: {_belief(counterpart)}")
     show(f"  {UNCHECKED}")
 
 
@@ -75,12 +72,12 @@ def _show_premise(premise: Json) -> None:
         show(f"    which rests on: {shortened(premise['because'])}")
 
 
-def show_wrong_answer(row: Json) -> None:
-    show(f"{shortened(row['question'])}\n  said: {shortened(row['prediction'], 100)}")
-    if premise := premise_of(row["spurious"]):
-        _show_premise(premise)
+def show_wrong_answer(case: Case, reason: "Reason") -> None:
+    show(f"{shortened(case.question.question)}\n  said: {shortened(case.prediction.prediction, 100)}")
+    if reason.premise:
+        _show_premise(reason.premise)
     else:
-        show(f"  {no_reason(row)}")
+        show(f"  {reason.no_premise}")
     show()
 
 

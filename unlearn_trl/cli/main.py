@@ -19,6 +19,7 @@ from ..settings import (
     ChatSettings,
     CheckSettings,
     ExplainSettings,
+    ExportSettings,
     Options,
     PushSettings,
     ServeSettings,
@@ -43,6 +44,7 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "chat": (ChatSettings, "try a corrected model in the terminal, beside the original"),
     "serve": (ServeSettings, "serve a corrected model with OpenAI's chat API"),
     "push": (PushSettings, "upload a variant to the Hub"),
+    "export": (ExportSettings, "write a variant as GGUF files, for llama.cpp and Ollama"),
     "explain": (ExplainSettings, "show the beliefs behind the model's answer to one question, or to each in a file"),
     "check": (CheckSettings, "show what is read from a file, with no model"),
     "sheet": (
@@ -244,6 +246,14 @@ def _push(given: Options) -> int:
     return 0
 
 
+def _export(given: Options) -> int:
+    from ..run.export import export
+    from .display import show
+
+    show(export(build(ExportSettings, given)))
+    return 0
+
+
 def _explain(given: Options) -> int:
     from ..run.explain import explain_file, explain_one
     from .explain import show_causes, show_explanation, show_wrong_answer
@@ -264,6 +274,7 @@ def _dispatch(command: str, given: Options) -> int:
         "chat": _chat,
         "serve": _serve,
         "push": _push,
+        "export": _export,
         "explain": _explain,
     }
     return others[command](given) if command in others else _stage(command, given)

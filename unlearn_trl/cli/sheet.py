@@ -27,8 +27,9 @@ def _make_sheet_to_mark(source: str, settings: SheetSettings) -> int:
     if not (messages := read_messages(source, settings)):
         raise RectifyError(f"{source} holds no messages.")
 
+    from ..run.affected import scope_of  # loads torch, which a mistake in the file should not wait for
     from ..run.folder import Folder
-    from ..run.marking import rows_to_mark, scope_of  # loads torch, which a mistake in the file should not wait for
+    from ..run.marking import rows_to_mark
 
     scope = scope_of(Folder(settings.output_dir), settings.variant)
     if not (rows := rows_to_mark(scope, messages, settings.max_rows)):

@@ -44,7 +44,7 @@ class Evaluation:
         self.evaluator, self.original, self.splits, self.taught = evaluator, original, splits, taught
         self.prober = Prober(evaluator, settings, original, splits, taught, outside)
         asked = [question.question for question in taught or self.prober.questions]
-        self.judge = SoundnessJudge(original, self.prober.prompter, asked, settings.scope_judge, judge)
+        self.judge = SoundnessJudge(original, self.prober.prompter, asked, judge)
         self.testing = testing or Testing(evaluator, None, [], [])
         self.originals: dict[str, Responder] = {}
         self.baselines: dict[str, str] = {}  # each variant's, by label

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -10,13 +10,15 @@ from typing import Protocol
 import torch
 from transformers import PreTrainedTokenizerBase
 
+from ..answering.chat_model import Written
 from ..answering.evaluator import Evaluator
 from ..answering.prompting import Prompter
 from ..answering.reasoning import pending_end
-from ..answering.served import Server, Written
+from ..answering.served import Server
 from ..data.records import Prediction, Question, digest
 from ..errors import RectifyError
-from ..models.cache import LazyModel, sharded
+from ..models.cache import Journal, LazyModel, sharded
+from ..settings import AnswerSettings
 from .kinds import Probe
 from .probes import REPLY_TOKENS, Prober, general_perplexity
 
@@ -102,11 +104,12 @@ class LocalResponder:
 
 @dataclass
 class ServedResponder:
-    """Replies are kept only for this command, since another model may stand behind the same address tomorrow."""
+    """Without a `journal`, replies last for one command, since the address may have another model tomorrow."""
 
     server: Server
     label: str
-    _given: dict[str, Written] = field(default_factory=dict)
+    journal: Journal | None = None
+    _given: dict[str, tuple[str, bool]] = field(default_factory=dict)
 
     def _ask(self, prompter: Prompter, questions: list[Question], limit: int, doing: str) -> list[Written]:
         if not all(prompter.uses_chat(q) and not prompter.ranks(q) for q in questions):
@@ -116,13 +119,17 @@ class ServedResponder:
         if questions and pending_end(prompter.prompt(questions[0], thinking=True).text):
             self.server.reasons = self.server.opens_thought = True
 
-        def work(todo: dict[str, Question]) -> Iterator[tuple[str, Written]]:
-            return ((key, self.server.reply(prompter.messages(q), limit, **options)) for key, q in todo.items())
+        def work(todo: dict[str, Question]) -> Iterator[tuple[str, tuple[str, bool]]]:
+            names, replies = (
+                list(todo),
+                self.server.replies(list(map(prompter.messages, todo.values())), limit, **options),
+            )
+            return ((names[i], (reply, reply.cut_off)) for i, reply in replies)
 
         keys = [digest(prompter.messages(question), options, limit) for question in questions]
         new = {key: question for key, question in zip(keys, questions, strict=True) if key not in self._given}
-        self._given |= sharded(new, work, f"{doing} ({self.label})")
-        return [self._given[key] for key in keys]
+        self._given |= sharded(new, work, f"{doing} ({self.label})", self.journal)
+        return [Written.of(*self._given[key]) for key in keys]
 
     def answers(self, evaluator: Evaluator, questions: list[Question]) -> list[Prediction]:
         given = self.chat(evaluator, questions, evaluator.settings.max_answer_tokens, "Answering")
@@ -156,6 +163,22 @@ class ServedResponder:
 
     def release(self) -> None:
         """Nothing of it is in memory."""
+
+
+class ServedEvaluator(Evaluator):
+    """Has a server write the replies in the place of the local model, which still ranks choices."""
+
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, settings: AnswerSettings, responder: ServedResponder
+    ) -> None:
+        super().__init__(tokenizer, settings)
+        self.responder = responder
+
+    def ungraded(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
+        ranked, written = ([q for q in questions if self.prompter.ranks(q) == ranks] for ranks in (True, False))
+        local = iter(super().ungraded(model, ranked, label))
+        served = iter(self.responder.chat(self, written, self.settings.max_answer_tokens, "Answering"))
+        return [next(local if self.prompter.ranks(question) else served) for question in questions]
 
 
 def _round(module: torch.nn.Module, inputs: object, output: object) -> object:

@@ -20,7 +20,7 @@ from ..answering.prompting import Prompt, Prompter, Span, shared_length
 from ..data.records import digest
 from ..data.text import first_sentence, sentences_of, with_full_stop, words
 from ..models.cache import LazyModel, sharded
-from ..models.entailment import LIKELY, judge_for
+from ..models.entailment import LIKELY, judge_name, judge_named
 
 # A token's regret is how much less likely the original finds it than its own choice in that place, in nats.
 TORN = 0.5  # if no token has more, the original might as well have written the reply itself
@@ -71,12 +71,11 @@ def _regrets(model: PreTrainedModel, span: Span) -> tuple[Tensor, Tensor]:
 
 class SoundnessJudge:
     def __init__(
-        self, original: LazyModel, prompter: Prompter, questions: Sequence[str], entailment: str | None,
-        judge: Decide | None = None,
-    ) -> None:  # fmt: skip
-        """`entailment` names that model. Without it, the language of the `questions` chooses one."""
-        self.original, self.prompter, self.questions = original, prompter, questions
-        self.entailment, self.judge = entailment, judge
+        self, original: LazyModel, prompter: Prompter, questions: Sequence[str], judge: Decide | None = None
+    ) -> None:
+        """The language of the `questions` chooses the entailment model."""
+        self.original, self.prompter, self.judge = original, prompter, judge
+        self.entailment = judge_name(questions)
 
     def ask_the_same(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         """Say for each correction's question and probe whether they ask for the same thing."""
@@ -84,10 +83,10 @@ class SoundnessJudge:
             return [bool(decision) for decision in self.judge([ASK_THE_SAME.format(*pair) for pair in pairs])]
 
         def work(todo: dict[str, tuple[str, str]]) -> Iterator[tuple[str, bool]]:
-            chances = judge_for(self.questions, self.entailment).entailment(list(todo.values()))
+            chances = judge_named(self.entailment).entailment(list(todo.values()))
             return ((key, chance > SAME) for key, chance in zip(todo, chances, strict=True))
 
-        keys, name = list(map(digest, pairs)), digest(self.entailment, self.questions, SAME)
+        keys, name = list(map(digest, pairs)), digest(self.entailment, SAME)
         found = sharded(dict(zip(keys, pairs, strict=True)), work, None, self.original.journal(f"same-{name}"))
         return [found[key] for key in keys]
 
@@ -109,7 +108,7 @@ class SoundnessJudge:
                     yield key, self.is_sound(change, self._new_regrets(model, change) if is_witness else None)
 
         keys = [digest(change.prompt.text, change.before, change.after) for change in changes]
-        name = digest(self.original.key, local, self.entailment, self.questions, TORN, PLAUSIBLE, SHARED_WORDS)
+        name = digest(self.original.key, local, self.entailment, TORN, PLAUSIBLE, SHARED_WORDS)
         journal = self.original.journal(f"judged-{name}")
         found = sharded(dict(zip(keys, changes, strict=True)), work, "Judging changed replies", journal)
         return [found[key] for key in keys]
@@ -138,6 +137,6 @@ class SoundnessJudge:
         if regrets is not None and regrets.max() < TORN:
             return True
         pairs = [(_finished(before), first_sentence(after)), (_finished(after), first_sentence(before))]
-        entailment, _, contradiction = judge_for(self.questions, self.entailment).logits(pairs).softmax(-1).T
+        entailment, _, contradiction = judge_named(self.entailment).logits(pairs).softmax(-1).T
         close = _shared_words(change) >= SHARED_WORDS if regrets is None else bool(regrets.sum() < PLAUSIBLE)
         return bool(contradiction.max() < LIKELY and (close or entailment.min() > LIKELY))

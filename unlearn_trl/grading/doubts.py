@@ -57,14 +57,14 @@ def read(questions: Mapping[Pair, str], cache: Path | None) -> Readings:
     if not questions:
         return {}
     from ..models.cache import Journal, sharded  # these load torch
-    from ..models.entailment import ENGLISH_JUDGE, MULTILINGUAL_JUDGE, is_english, judge_for
+    from ..models.entailment import ENGLISH_JUDGE, MULTILINGUAL_JUDGE, is_english, judge_named
 
     def work(todo: dict[str, tuple[str, Pair]]) -> Iterator[tuple[str, list[float]]]:
         for name in (ENGLISH_JUDGE, MULTILINGUAL_JUDGE):
             own = {key: pair for key, (judge, pair) in todo.items() if judge == name}
             keys = sorted(own, key=lambda key: len(own[key][0]))
             for batch in (keys[start : start + BATCH] for start in range(0, len(keys), BATCH)):
-                found = judge_for([], name).logits([own[key] for key in batch]).softmax(-1)  # [pairs, 3]
+                found = judge_named(name).logits([own[key] for key in batch]).softmax(-1)  # [pairs, 3]
                 yield from zip(batch, found[:, [0, 2]].tolist(), strict=True)
 
     nameless = {pair: regex.sub(r"\b\p{Lu}\w*", "", question) for pair, question in questions.items()}

@@ -2,12 +2,14 @@
 
 import re
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import simplemma
 import torch
@@ -26,6 +28,19 @@ LABELS = ("entailment", "neutral", "contradiction")
 LEAST_ENGLISH = 0.6  # the share of a text's words that must be English for an English model to read it well
 
 
+HUB_CACHE = ContextVar[tuple[str | None, bool]]("HUB_CACHE", default=(None, False))
+
+
+@contextmanager
+def hub_cache(hub_kwargs: Mapping[str, Any]) -> Iterator[None]:
+    """Have an encoder that is loaded inside follow the caller's `cache_dir` and `local_files_only`."""
+    token = HUB_CACHE.set((hub_kwargs.get("cache_dir"), bool(hub_kwargs.get("local_files_only"))))
+    try:
+        yield
+    finally:
+        HUB_CACHE.reset(token)
+
+
 @dataclass(frozen=True)
 class Source:
     """A model's Hub id and commit, or a folder and None."""
@@ -35,7 +50,10 @@ class Source:
 
     @classmethod
     def of(cls, name: str) -> "Source":
-        return cls(str(Path(name).resolve()), None) if Path(name).is_dir() else cls(name, local_folder(name).name)
+        if Path(name).is_dir():
+            return cls(str(Path(name).resolve()), None)
+        cache_dir, offline = HUB_CACHE.get()
+        return cls(name, local_folder(name, cache_dir=cache_dir, local_files_only=offline).name)
 
 
 def _english_share(text: str) -> float:
@@ -90,10 +108,15 @@ class Judge:
         return list((logits[:, 0] - logits[:, 1:].mean(1)).view(-1, 2).mean(1).tolist())
 
 
-load_judge = lru_cache(maxsize=2)(Judge)
-_source_of = lru_cache(Source.of)
+@lru_cache(maxsize=2)
+def judge_named(name: str) -> Judge:
+    return Judge(Source.of(name))
 
 
-def judge_for(texts: Sequence[str], name: str | None = None) -> Judge:
-    """Return the named judge, or else the one that suits the language of these texts."""
-    return load_judge(_source_of(name or (ENGLISH_JUDGE if is_english(texts) else MULTILINGUAL_JUDGE)))
+def judge_name(texts: Sequence[str]) -> str:
+    """Return the name of the judge that suits the language of these texts."""
+    return ENGLISH_JUDGE if is_english(texts) else MULTILINGUAL_JUDGE
+
+
+def judge_for(texts: Sequence[str]) -> Judge:
+    return judge_named(judge_name(texts))

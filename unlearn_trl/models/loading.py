@@ -244,6 +244,16 @@ def base_model(model: PreTrainedModel) -> PreTrainedModel:
 
 
 @contextmanager
+def evaluating(model: PreTrainedModel) -> Iterator[None]:
+    training = model.training
+    model.eval()
+    try:
+        yield
+    finally:
+        model.train(training)
+
+
+@contextmanager
 def without_cudnn_attention() -> Iterator[None]:
     """cuDNN's attention builds a graph for every new shape, and few of our passes have the same."""
     before = torch.backends.cuda.cudnn_sdp_enabled()

@@ -42,6 +42,15 @@ def _variant(folder: Folder, record: Json, wanted: str | None) -> str:
     return wanted or own[0]
 
 
+def scope_of(folder: Folder, variant: str | None) -> Scope:
+    labels = [name for name in folder.record().get("variants", {}) if (folder.path / "models" / name / RECORD).exists()]
+    if not labels:
+        raise RectifyError(f"{folder.path} holds no scope. Name a run that was trained with --scope on.")
+    if variant and variant not in labels:
+        raise RectifyError(f"There is no variant {variant!r} with a scope. This run has: {', '.join(labels)}.")
+    return Scope.from_pretrained(folder.path / "models" / (variant or labels[0]))
+
+
 def _in_scope(scope: Scope, prompts: list[Question]) -> list[Affected]:
     """A scope reads only the prompt, so no language model is loaded and no reply is written."""
     chats = [[*prompt.history, {"role": "user", "content": prompt.question}] for prompt in prompts]

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..data.own_tests import read_tests
 from ..data.records import Json
-from ..errors import RectifyError, finite
+from ..errors import RectifyError
 from ..evaluation.outcome import Outcome
 from ..evaluation.summary import account, caveats, conclusion
 from ..evaluation.verdict import decide
 from ..settings import Options, Settings
-from ..terminal import never_silent
 from .folder import Folder
 from .options import run_settings
 from .previous import Previous
@@ -70,15 +69,11 @@ def perform(stage: str, given: Options, objects: Options | None = None) -> Perfo
     splits = splits_for(folder, record, settings, given, objects)
     tests = read_tests(settings.tests, settings.list_separator)
 
-    from .stages import Run  # loads torch, which a mistake in the data should not wait for
+    from .stages import run_stages  # loads torch, which a mistake in the data should not wait for
+    from .state import Run
 
     run = Run(settings, splits, objects.get("model"), objects.get("tokenizer"), previous, tests)
-    if stage in ("train", "run"):
-        run.check_methods()
-    with finite(), never_silent(), run.opened():
-        beliefs = run.mine() if stage == "mine" else run.train() if stage in ("train", "run") else {}
-        evaluated = run.evaluate(only_trained=stage == "run") if stage in ("eval", "run") else None
-    return Performed(folder, run.settings, beliefs, evaluated)
+    return Performed(folder, run.settings, *run_stages(stage, run))
 
 
 def _is_named(source: object) -> bool:

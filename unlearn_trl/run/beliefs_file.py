@@ -16,7 +16,7 @@ from ..data.records import SIDES, Json, Question, digest
 from ..data.tables import read_text
 from ..errors import RectifyError, naming
 from ..settings import only
-from .folder import Folder, json_line
+from .files import Files, json_line
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _read(path: Path, key: Callable[[Json], str]) -> list[tuple[str, Json]]:
     return found
 
 
-def _lines(folder: Folder) -> list[tuple[str, Json]]:
+def _lines(folder: Files) -> list[tuple[str, Json]]:
     lines = _read(folder.path / NAME, lambda row: str(row["id"])) if (folder.path / NAME).exists() else []
     return [(line, row | {"id": str(row["id"])}) for line, row in lines]
 
@@ -72,13 +72,13 @@ def read_records(path: str, questions: Iterable[Question]) -> dict[str, Json]:
     return {name: only(row, (key for key in KEYS if key != "spurious")) for name, row in found.items() if row}
 
 
-def read_beliefs(folder: Folder) -> dict[str, Json]:
+def read_beliefs(folder: Files) -> dict[str, Json]:
     if NAME in folder.migrated:
         return {row["id"]: row for row in folder.rows(NAME)}
     return {row["id"]: row for _, row in _lines(folder)}
 
 
-def lacking(folder: Folder, offered: dict[str, Json], keys: dict[str, str]) -> list[str]:
+def lacking(folder: Files, offered: dict[str, Json], keys: dict[str, str]) -> list[str]:
     """Return the ids that need a new row. `keys` has each wrong question's id and the key of its search."""
     rows, exists = read_beliefs(folder), (folder.path / NAME).exists()
     if unknown := [
@@ -94,7 +94,7 @@ def lacking(folder: Folder, offered: dict[str, Json], keys: dict[str, str]) -> l
     ]
 
 
-def check_unedited(folder: Folder, stated: dict[str, Json]) -> None:
+def check_unedited(folder: Files, stated: dict[str, Json]) -> None:
     """Refuse an edit to a row's question, answer or prediction, which training would ignore."""
     for name, row in read_beliefs(folder).items():
         for key, value in stated.get(name, {}).items():
@@ -106,7 +106,7 @@ def check_unedited(folder: Folder, stated: dict[str, Json]) -> None:
                 )
 
 
-def update(folder: Folder, current: set[str], new_rows: list[Json]) -> None:
+def update(folder: Files, current: set[str], new_rows: list[Json]) -> None:
     """Add rows, and keep the user's lines for the `current` ids. Other lines are set aside.
 
     A new row with one of those ids completes its line, and takes its place.

@@ -9,11 +9,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..answering.evaluator import Evaluator
 from ..answering.writers import StoredWriter
-from ..beliefs.case import Case, no_reason, premise_of, said
+from ..beliefs.case import PREMISE, Case, said
 from ..beliefs.causes import shared_causes
 from ..beliefs.finding import record_rows
 from ..beliefs.premise_tests import Experiments
-from ..beliefs.premises import PremiseFinder
+from ..beliefs.premises import PremiseFinder, Reason
 from ..beliefs.search import BeliefFinder, belief_room
 from ..data.loading import usable_questions
 from ..data.records import Json, Prediction, Question
@@ -41,7 +41,7 @@ class Explanation:
 
     @property
     def premise(self) -> Json | None:
-        return premise_of(self.behind_prediction)
+        return next((belief for belief in self.behind_prediction if belief.get("kind") == PREMISE), None)
 
 
 def _explain(
@@ -51,28 +51,31 @@ def _explain(
     writer = StoredWriter(settings.writer, settings, loaded, evaluator.tokenizer)
     (given,) = (evaluator.answers if graded else evaluator.ungraded)(loaded, [question], None)
     if graded and not given.correct:
+        case = Case(question, given)
         (row,) = record_rows(finder, writer, loaded, [(question, given)], lambda _: False).values()
         found = Explanation(given.prediction, False, given.cut_off, row["spurious"], row["true"], row["discarded"])
     else:
         own = replace(question, answer=question.answer if graded else said(question, given))
+        case = Case(own, Prediction(question.id, "", True))
         (row,) = (
-            record_rows(finder, writer, loaded, [(own, Prediction(question.id, "", True))], lambda _: False).values()
+            record_rows(finder, writer, loaded, [(own, case.prediction)], lambda _: False).values()
             if own.answer
             else [{"true": [], "discarded": []}]
         )
         found = Explanation(given.prediction, graded or None, given.cut_off, row["true"], [], row["discarded"])
-    found.no_reason = None if found.premise else no_reason(row)
+    if settings.premises:
+        (reason,) = PremiseFinder(model, evaluator.prompter, settings, finder.searcher).reasons([case])
+        found.behind_prediction[:0], found.no_reason = filter(None, [reason.premise]), reason.no_premise
     return found
 
 
-def _as_found(finder: PremiseFinder, cases: list[Case]) -> Iterator[Json]:
-    for i in range(0, len(cases), CHUNK):
-        finder.add_to(some := cases[i : i + CHUNK], with_counterparts=False)
-        yield from (case.row() for case in some)
+def _as_found(finder: PremiseFinder, cases: list[Case]) -> Iterator[tuple[Case, Reason]]:
+    for some in (cases[i : i + CHUNK] for i in range(0, len(cases), CHUNK)):
+        yield from zip(some, finder.reasons(some), strict=True)
 
 
-def explain_file(settings: ExplainSettings, show: Callable[[Json], None]) -> list[Json]:
-    """Return the shared causes of a file's wrong answers. `show` gets each one's row of beliefs once it is found."""
+def explain_file(settings: ExplainSettings, show: Callable[[Case, Reason], None]) -> list[Json]:
+    """Return the shared causes of a file's wrong answers. `show` gets each one's reason once it is found."""
     if settings.question or settings.answer or settings.choices or not settings.premises:
         raise RectifyError("`data` takes the place of `question`, `answer` and `choices`, and needs `premises`.")
     questions, model = usable_questions(settings.data), load_model(settings)
@@ -80,12 +83,13 @@ def explain_file(settings: ExplainSettings, show: Callable[[Json], None]) -> lis
     loaded, prompter = LazyModel(lambda: model), evaluator.prompter
     answered = list(zip(questions, evaluator.answers(loaded, questions, "Answering"), strict=True))
     wrong = [(question, reply) for question, reply in answered if not reply.correct]
-    finder, rows = PremiseFinder(model, prompter, settings, BeliefFinder(evaluator, settings).searcher), []
+    finder, premises = PremiseFinder(model, prompter, settings, BeliefFinder(evaluator, settings).searcher), {}
     cases = [Case(*pair) for pair in wrong]
-    for row in tracked(_as_found(finder, cases), "Searching premises", len(cases)):
-        show(row)
-        rows.append(row)
-    return shared_causes(Experiments(model, prompter, settings), rows, answered)
+    for case, reason in tracked(_as_found(finder, cases), "Searching premises", len(cases)):
+        show(case, reason)
+        if reason.premise:
+            premises[case.question.question] = reason.premise
+    return shared_causes(Experiments(model, prompter, settings), premises, answered)
 
 
 def explain(

@@ -1,41 +1,19 @@
-"""The run folder. Files appear whole or not at all, so a crash leaves nothing half true."""
+"""Opens a run folder: it refuses one that is not ours, migrates an older one, and locks it for writing."""
 
-import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
-from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..data.records import Json, Question, Splits, from_row
+from ..data.records import Json
 from ..errors import RectifyError
-
-FORMAT_VERSION = 3
-EARLIER = "earlier"  # where what was replaced is set aside
-PROBED = "probe_replies.jsonl"
-CAUSES = "causes.jsonl"
-FORMS = "forms.jsonl"
-TESTED, JUNIT = "test_replies.jsonl", "tests.xml"
-DERIVED = ("results.json", "report.html", "predictions.jsonl", PROBED, CAUSES, FORMS, TESTED, JUNIT)
+from .files import FORMAT_VERSION, Files
+from .migration import migrate
 
 
-def json_line(row: object) -> str:
-    return json.dumps(row, ensure_ascii=False) + "\n"
-
-
-class Folder:
+class Folder(Files):
     kind = "run"  # what it holds, and the name of its record
     version = FORMAT_VERSION
-
-    def __init__(self, path: str | Path | None) -> None:
-        if not path:
-            raise RectifyError("Name the run folder with --output_dir.")
-        self.path = Path(path).expanduser()
-        self.cache = self.path / "cache"
-        self.migrated: dict[str, Any] = {}  # an older folder's files in today's format, until it is locked for writing
 
     def record(self) -> Json:
         """Return `run.json`, or nothing if the folder is new. A folder that is not ours is refused."""
@@ -53,8 +31,6 @@ class Folder:
         if version not in range(1, self.version + 1):
             raise RectifyError(f"{self.path} has format {version}, from a newer belief-rectify. Upgrade to open it.")
         if version < self.version:
-            from .migration import migrate  # which reads through this class
-
             self.migrated = migrate(self, record)
         return dict(self.migrated.get("run.json", record))
 
@@ -73,44 +49,3 @@ class Folder:
             for name, content in sorted(migrated.items(), key=lambda item: item[0] == "run.json"):  # that one last
                 (self.write_rows if isinstance(content, list) else self.write)(name, content)
             yield
-
-    def read(self, name: str) -> Any:
-        return self.migrated[name] if name in self.migrated else json.loads((self.path / name).read_bytes())
-
-    def rows(self, name: str) -> list[Json]:
-        """Return a file's rows, or none if it is not there."""
-        if name in self.migrated or not (self.path / name).exists():
-            return list(self.migrated.get(name, []))
-        with (self.path / name).open("rb") as file:
-            return [json.loads(line) for line in file]
-
-    def splits(self) -> Splits:
-        found: Splits = {"train": []}
-        for row in self.rows("questions.jsonl"):
-            found.setdefault(row["split"], []).append(from_row(Question, row))
-        return found
-
-    def write_text(self, name: str, pieces: Iterable[str]) -> None:
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        new = path.with_name(f".{path.name}.new")
-        with new.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        new.replace(path)
-
-    def write(self, name: str, value: object) -> None:
-        self.write_text(name, [json.dumps(value, indent=2, ensure_ascii=False), "\n"])
-
-    def write_rows(self, name: str, rows: Iterable[object]) -> None:
-        self.write_text(name, map(json_line, rows))
-
-    def place_aside(self, name: str, suffix: str = "") -> Path:
-        """Return a free path for something that is about to be replaced."""
-        paths = (self.path.resolve() / EARLIER / f"{name}-{number}{suffix}" for number in count(1))
-        return next(path for path in paths if not os.path.lexists(path))
-
-    def forget_results(self) -> None:
-        for name in DERIVED:
-            (self.path / name).unlink(missing_ok=True)

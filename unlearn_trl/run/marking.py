@@ -10,14 +10,11 @@ from torch import Tensor
 
 from ..data.cells import wording
 from ..data.records import Json
-from ..errors import RectifyError
-from ..scope import RECORD
 from ..scope.encoders import Encoder, load_encoder
 from ..scope.evidence import RELATED, RIDGE, kernel
 from ..scope.scope import Scope
 from ..terminal import in_chunks
 from ..writing.marks import Marked, row_to_mark
-from .folder import Folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,15 +22,6 @@ MOST_MESSAGES, MOST_CANDIDATES = 10_000, 2_000  # distinct messages that are rea
 LONGEST_MESSAGE = 1_000  # characters
 DOUBT_WIDTH = 0.7  # in log-odds: how far from 0 a message still counts as doubtful
 SAME_TEXT = 0.995  # the similarity from which a message is one that the scope holds
-
-
-def scope_of(folder: Folder, variant: str | None) -> Scope:
-    labels = [name for name in folder.record().get("variants", {}) if (folder.path / "models" / name / RECORD).exists()]
-    if not labels:
-        raise RectifyError(f"{folder.path} holds no scope. Name a run that was trained with --scope on.")
-    if variant and variant not in labels:
-        raise RectifyError(f"There is no variant {variant!r} with a scope. This run has: {', '.join(labels)}.")
-    return Scope.from_pretrained(folder.path / "models" / (variant or labels[0]))
 
 
 def _nearest(scope: Scope, texts: Sequence[str]) -> list[tuple[float, str] | None]:

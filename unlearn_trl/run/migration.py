@@ -14,11 +14,11 @@ from ..data.tables import read_text
 from ..errors import RectifyError
 from ..settings import RECIPES, FitSettings, Options, Settings, UnlearningSettings, only, option_names
 from . import beliefs_file, provenance
-from .folder import FORMAT_VERSION, PROBED, Folder
+from .files import FORMAT_VERSION, PROBED, Files
 from .splits import file_digests
 
 
-def migrate(folder: Folder, record: Json) -> dict[str, Json | list[Json]]:
+def migrate(folder: Files, record: Json) -> dict[str, Json | list[Json]]:
     """Return the files that today's format has in place of an earlier one's, by name. Nothing is written here."""
     is_first, stored = record["format_version"] == 1, record["settings"]
     record = record | {"format_version": FORMAT_VERSION, "settings": _settings(stored)}
@@ -48,7 +48,7 @@ def migrate(folder: Folder, record: Json) -> dict[str, Json | list[Json]]:
     return files
 
 
-def _from_format_1(folder: Folder, record: Json, stored: Options, beliefs: dict[str, Json]) -> dict[str, list[Json]]:
+def _from_format_1(folder: Files, record: Json, stored: Options, beliefs: dict[str, Json]) -> dict[str, list[Json]]:
     """Add to the record what format 1 lacked, and return the files that it lacked."""
     splits = folder.splits()
     for label, entry in record["variants"].items():
@@ -68,7 +68,7 @@ def _from_format_1(folder: Folder, record: Json, stored: Options, beliefs: dict[
     return {PROBED: _general_replies(folder.read("results.json")["variants"])}
 
 
-def _taking_in_drafts(folder: Folder, questions: list[Question], beliefs: dict[str, Json]) -> dict[str, Json]:
+def _taking_in_drafts(folder: Files, questions: list[Question], beliefs: dict[str, Json]) -> dict[str, Json]:
     """Return the rows of `beliefs.jsonl` that gain a reply, rewordings or contrasts from `drafts.jsonl`."""
     if not (path := folder.path / "drafts.jsonl").exists():
         return {}
@@ -103,7 +103,7 @@ def _settings(stored: Options) -> Options:
     return vars(Settings()) | RECIPES[options.get("recipe", "default")] | options
 
 
-def _trained_on(folder: Folder, label: str, entry: Json, stored: Options, current: Json) -> Json:
+def _trained_on(folder: Files, label: str, entry: Json, stored: Options, current: Json) -> Json:
     """Return what a variant was trained on. `current` has the folder's questions and beliefs as they are now."""
     if (folder.path / (name := f"trained/{entry['key']}.json")).exists():
         found: Json = folder.read(name)

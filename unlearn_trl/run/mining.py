@@ -31,7 +31,7 @@ class Mining:
         return StoredWriter(self.settings.writer, self.settings, self.original, self.evaluator.tokenizer)
 
     def _needs_statement(self, question: Question) -> bool:
-        by_lessons = self.settings.update != "patch" and self.settings.recipe != "paper"
+        by_lessons = self.settings.update != "patch" and not self.settings.is_paper
         return by_lessons and self.finder.states_beliefs and self.evaluator.prompter.answers_in_sentences(question)
 
     def _brought(self, answered: Sequence[Answered]) -> BeliefRows:

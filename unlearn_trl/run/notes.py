@@ -1,17 +1,9 @@
 """The update `notes`: a variant that holds a scope and no weights, for a local model or one that is only a URL."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from transformers import PreTrainedTokenizerBase
-
-from ..answering.evaluator import Evaluator
-from ..answering.served import Server
-from ..data.records import Prediction, Question
-from ..evaluation.responders import ServedResponder
-from ..models.cache import LazyModel
 from ..scope import NOTES
 from ..settings import Settings
 
@@ -20,18 +12,7 @@ PROBE_WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # writes the near misses f
 
 def for_a_url(settings: Settings) -> Settings:
     """Return the settings without those that need the weights. A server can only be asked in chat."""
-    return replace(settings, answer_mode="generate", chat="yes", belief_search="own", premises=False, verify=False)
-
-
-class ServedEvaluator(Evaluator):
-    """Has a server answer in the place of the local model, which only writes probes."""
-
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Settings) -> None:
-        super().__init__(tokenizer, settings)
-        self.responder = ServedResponder(Server(str(settings.model)), "vanilla")
-
-    def answers(self, model: LazyModel, questions: Sequence[Question], label: str | None) -> list[Prediction]:
-        return self.responder.answers(self, list(questions))
+    return replace(settings, answer_mode="generate", chat="yes", belief_search="own", verify=False)
 
 
 def holds_notes(path: str | Path) -> bool:

@@ -28,7 +28,6 @@ PATHS = (
     "previous",
     "writer",
     "records",
-    "scope_judge",
     "judge",
     "tests",
     *SCOPE_OPTIONS,
@@ -77,6 +76,8 @@ def _check(settings: Settings, given: Options) -> None:
         raise RectifyError(
             "A model that is a URL cannot be trained, and is its own original. Use --update notes alone."
         )
+    if settings.answer_server and not is_url(settings.answer_server):
+        raise RectifyError("`answer_server` is the URL of the original model, such as http://127.0.0.1:8080/v1.")
     if not settings.uses_scope and (unused := [name for name in SCOPE_OPTIONS if given.get(name)]):
         raise RectifyError(f"`{unused[0]}` is for the scope, which this run does not have. Add --scope on.")
     if settings.label and len(settings.method) != 1:

@@ -7,14 +7,14 @@ from huggingface_hub import HfApi
 from ..errors import RectifyError
 from ..evaluation.outcome import ORIGINAL, WITH_SCOPE, Outcome
 from ..evaluation.summary import table, use_name
-from ..evaluation.verdict import REFUSE, variant_decision
+from ..evaluation.verdict import variant_decision
 from ..models import hub
 from ..models.card import model_card
 from ..models.loading import holds_multimodal, kind_of
 from ..scope.building import stored_scope
 from ..settings import PushSettings
 from .folder import Folder
-from .results import read_outcome
+from .results import read_outcome, variant_to_release
 
 logger = logging.getLogger(__name__)
 
@@ -22,16 +22,6 @@ SCOPE_NOTICE = (
     "A scope holds your wordings as text: the corrected questions, their rewordings, and generated wordings that may "
     "give the answers."
 )
-
-
-def _variant(outcome: Outcome, wanted: str | None) -> str:
-    own = [label for label in outcome.edited if "path" not in outcome.entry(label) and not label.endswith(WITH_SCOPE)]
-    label = wanted or (own[0] if len(own) == 1 else "belief")
-    if label not in own:
-        raise RectifyError(
-            f"Choose what to upload with --variant. This run has: {', '.join(own) or 'nothing trained'}."
-        )
-    return label
 
 
 def _figures(outcome: Outcome, label: str) -> dict[str, str]:
@@ -52,14 +42,8 @@ def push(settings: PushSettings) -> str:
         raise RectifyError("Name the repository with --hub_model_id OWNER/NAME.")
     folder = Folder(settings.output_dir)
     outcome = read_outcome(folder)
-    label, run = _variant(outcome, settings.variant), outcome.record["settings"]
-    if outcome.entry(label)["method"] == "notes":
-        raise RectifyError("Notes have no weights to upload. Share the sheet, which `rectify serve --data` serves.")
-    if (verdict := variant_decision(outcome, label)) == REFUSE and not settings.force:
-        raise RectifyError(
-            f"The verdict on {label} is “{REFUSE}”, so nothing was uploaded. {folder.path / 'report.html'} says why. "
-            "To upload it with that verdict on its card, add --force."
-        )
+    label, run = variant_to_release(outcome, settings.variant, settings.force, "upload"), outcome.record["settings"]
+    verdict = variant_decision(outcome, label)
     path, base = folder.path / "models" / label, hub.public_name(run["model"])
     scope = stored_scope(str(path)) if label + WITH_SCOPE in outcome.variants else None
     if scope and not scope.encoder.revision:

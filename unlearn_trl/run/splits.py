@@ -19,7 +19,7 @@ from ..errors import RectifyError
 from ..settings import Options, ReadSettings, Settings, option_names
 from ..terminal import is_main
 from ..writing.marks import Mark, Marks, read_marks
-from .folder import DERIVED, Folder
+from .files import DERIVED, Files
 
 logger = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ def file_digests(settings: Settings) -> dict[str, str]:
     return digests
 
 
-def splits_for(folder: Folder, record: Json, settings: Settings, given: Options, objects: Options) -> Splits:
+def splits_for(folder: Files, record: Json, settings: Settings, given: Options, objects: Options) -> Splits:
     """Return the folder's questions, unless a source or the way to read it has changed."""
     if "fingerprints" not in record:
         return read_splits(settings, objects)
@@ -141,7 +141,7 @@ def splits_for(folder: Folder, record: Json, settings: Settings, given: Options,
     return read_splits(settings, objects, {s: stored[s] for s, name in unnamed.items() if not getattr(settings, name)})
 
 
-def protect_sources(folder: Folder, settings: Settings) -> None:
+def protect_sources(folder: Files, settings: Settings) -> None:
     """Copy aside a source that is one of the files that a run writes, and name the copy in the settings."""
     for path in dict.fromkeys(_files(settings)):
         if path.parent == folder.path.resolve() and path.name in (

@@ -127,8 +127,9 @@ def correct(
     kind = partial(RevisionCurriculum, earlier=earlier) if earlier else curriculum_class(peft_config, settings.recipe)
     curriculum = kind(evaluator, settings, method, diagnosis, beliefs)
     trainer = BeliefUnlearningTrainer(
-        model, config, train_dataset=curriculum, processing_class=evaluator.tokenizer, peft_config=peft_config
-    )
+        model, config, train_dataset=diagnosis.questions, processing_class=evaluator.tokenizer,
+        curriculum=curriculum, peft_config=peft_config,
+    )  # fmt: skip
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(ShowProgress(label, trainer))
     began = time.monotonic()

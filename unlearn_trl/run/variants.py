@@ -49,6 +49,16 @@ class Variants:
         """Return a variant that came from the same training. A merged model has its adapter's key, but no log."""
         return next((name for name, entry in self.entries.items() if self.holds(name, key) and entry.get("log")), None)
 
+    def current(self, basis: str) -> list[str]:
+        """Return the folder's own variants that were trained on the questions and the prompt of this `basis`."""
+        own = (label for label, entry in self.entries.items() if "path" not in entry and entry["basis"] == basis)
+        return [label for label in own if (self.models / label).is_dir()]
+
+    def lessons_of(self, label: str) -> dict[str, Json]:
+        """Return the records whose lessons a variant was taught."""
+        entry = self.entries[label]
+        return entry["trained_on"]["beliefs"] if entry.get("lessons") else {}
+
     def add(self, label: str, entry: Json, save: Callable[[Path], object]) -> None:
         """Store a model as `models/<label>`. What had that name stays until the new one is saved whole."""
         new = self.staging

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..data.conflicts import prompt_key
 from ..data.records import Json, Question
-from .folder import Folder
+from .files import Files
 
 MASK = "[withdrawn]"
 
@@ -33,7 +33,7 @@ class Withdrawn:
             if not any(map(text.casefold().__contains__, written)):
                 yield text + "\n"
 
-    def remove_from(self, folder: Folder, replies: Iterable[Json]) -> None:
+    def remove_from(self, folder: Files, replies: Iterable[Json]) -> None:
         """Mask the answers in the rows of the previous model, which still knows them, and drop them from the cache."""
         if not self.texts:
             return

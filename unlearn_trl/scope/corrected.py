@@ -17,6 +17,7 @@ from ..answering.reasoning import default_variables, split_reasoning
 from ..answering.served import is_url
 from ..data.watched import WatchedRows
 from ..errors import RectifyError
+from ..models.entailment import hub_cache
 from ..models.families import auto_class
 from ..models.loading import (
     WITH_CHAT_TEMPLATE,
@@ -122,7 +123,9 @@ class CorrectedModel:
         with loading("model", base):
             tokenizer = AutoTokenizer.from_pretrained(base, **shared, **WITH_CHAT_TEMPLATE)
         model = with_adapter(model, str(path), **own) if has_adapter else model
-        return cls(model.requires_grad_(False), tokenizer, scope, data=data, check=check, system_prompt=system_prompt)
+        model.requires_grad_(False)
+        with hub_cache(shared):
+            return cls(model, tokenizer, scope, data=data, check=check, system_prompt=system_prompt)
 
     def chat(self, conversations: Iterable[Conversation], **generate_kwargs: Any) -> list[str]:
         """Return the reply to each conversation, with the adapter and the notes that it needs, and without reasoning.

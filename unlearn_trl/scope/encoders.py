@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fbbs_generate import repacked
 
-from ..models.entailment import LEAST_ENGLISH, Source, english_shares, is_english
+from ..models.entailment import HUB_CACHE, LEAST_ENGLISH, Source, english_shares, is_english
 from ..models.loading import loading, without_weight_bars
 
 logger = logging.getLogger(__name__)
@@ -50,9 +50,12 @@ class Encoder:
     def __init__(self, source: Source) -> None:
         from sentence_transformers import SentenceTransformer  # slow to import
 
+        cache_dir, offline = HUB_CACHE.get()
         with loading("scope's encoder", source.name), without_weight_bars():
             # It is small, and a GPU's memory may all belong to an inference server.
-            self.model = SentenceTransformer(source.name, revision=source.revision, device="cpu")
+            self.model = SentenceTransformer(
+                source.name, revision=source.revision, device="cpu", cache_folder=cache_dir, local_files_only=offline
+            )
         self.repacked = ExitStack()  # for as long as the encoder lives
         self.repacked.enter_context(repacked(self.model))
         unrelated, self._remarks = self.embed(UNRELATED), self.embed(REMARKS)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..errors import RectifyError
-from ..models.entailment import Source
+from ..models.entailment import Source, hub_cache
 from . import storage
 from .corrections import Correction, texts_of
 from .encoders import default_encoder, load_encoder
@@ -143,9 +143,14 @@ class Scope:
 
         Args:
             path: A folder or a Hub id.
-            **hub_kwargs: Arguments of `hf_hub_download`, such as `revision` and `token`.
+            **hub_kwargs: Arguments of `hf_hub_download`, such as `revision` and `token`. `cache_dir` and
+                `local_files_only` apply to the encoder too.
         """
-        return cls(storage.read(path, **hub_kwargs))
+        scope = cls(storage.read(path, **hub_kwargs))
+        if hub_kwargs.get("cache_dir") or hub_kwargs.get("local_files_only"):
+            with hub_cache(hub_kwargs):
+                scope.load_models()
+        return scope
 
 
 def _embedded(texts: list[tuple[str, str]], encoder: Source, earlier: storage.Contents | None) -> torch.Tensor:

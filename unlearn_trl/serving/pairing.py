@@ -56,7 +56,7 @@ class Pairing:
         listed, reasons = await self.upstream.adapters(), list[str]()
         if not self.release.taught:
             raise NotPaired(f"The scope of {self.release.path} holds no answer to ask the upstream for. Serve its run.")
-        for adapter in (adapter for adapter in reversed(listed) if self.named in (None, adapter.name)):
+        for adapter in (own for own in reversed(listed) if self.named == own.name or (not self.named and own.path)):
             objections = []
             for switch in _switches(adapter):
                 if not (objection := await self.objection(switch)):

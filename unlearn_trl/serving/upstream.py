@@ -23,12 +23,12 @@ CHAT = "chat/completions"
 class Adapter(NamedTuple):
     """An adapter as the upstream lists it."""
 
-    name: str  # vLLM's or SGLang's name, or llama.cpp's id
-    path: str
+    name: str  # vLLM's, SGLang's or Ollama's name, or llama.cpp's id
+    path: str  # empty for a model that is not listed as an adapter, which is asked only if the user names it
     base: str | None  # the name of its model, and None in llama.cpp
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.path})"
+        return f"{self.name} ({self.path})" if self.path else self.name
 
 
 class Upstream:
@@ -88,7 +88,11 @@ class Upstream:
             if any(model.get("owned_by") == "llamacpp" for model in models):
                 listed = json.loads(await self._get(f"{self.url.removesuffix('/v1')}/lora-adapters"))
                 return [Adapter(str(adapter["id"]), adapter["path"], None) for adapter in listed]
-            return [Adapter(m["id"], m.get("root") or "", m["parent"]) for m in models if m.get("parent")]
+            if listed := [Adapter(m["id"], m.get("root") or m["id"], m["parent"]) for m in models if m.get("parent")]:
+                return listed
+            # Ollama lists a corrected model as any other, so there `#NAME` names the original.
+            names = [model["id"].removesuffix(":latest") for model in models] if self.model else []
+            return [Adapter(name, "", self.model) for name in names if name != self.model.removesuffix(":latest")]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ApiError(502, "The upstream does not list its adapters as vLLM or llama.cpp does.") from None
 

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from ..errors import naming
 from ..models.loading import identity, load_tokenizer
+from ..run.updating import check_methods
 from ..terminal import is_main
 from . import accuracies, figures, ratings
 from .corpora import Lookups
@@ -37,7 +38,7 @@ def _trials(plan: Plan, folder: StudyFolder) -> tuple[list[Trial], dict[tuple[st
     for trial in trials:
         with naming(str(trial)):
             for variant in {v.options.get("method"): v for v in trial.variants()}.values():
-                trial.run(variant).check_methods()
+                check_methods(trial.run(variant))
     return trials, lookups
 
 

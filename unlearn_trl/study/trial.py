@@ -11,7 +11,9 @@ from ..data.records import Json, Splits
 from ..errors import NothingToTrain, naming
 from ..run.beliefs_file import read_beliefs
 from ..run.folder import Folder
-from ..run.stages import Run
+from ..run.judging import evaluate
+from ..run.state import Run
+from ..run.updating import train
 from ..settings import SearchSettings, values
 from .plan import Group, Options, Plan, Variant
 
@@ -59,14 +61,14 @@ class Trial:
                 logger.info(f"{self}, {number} of {len(work)}: {variant.seeded(seed)}")
                 with (run := self.run(variant, seed)).opened():
                     try:
-                        run.train(self._reviewed(variant))
+                        train(run, self._reviewed(variant))
                     except NothingToTrain as error:
                         if variant.group == "grid":  # every point needs a score
                             raise
                         logger.warning(f"{variant.seeded(seed)} is left out. {error}")
                         run.variants.set_aside(variant.seeded(seed))
             with (run := self.run()).opened():
-                outcome = run.evaluate()
+                outcome = evaluate(run)
         self.correct = defaultdict(list)
         outdated = {label for label, entry in run.variants.entries.items() if entry["basis"] != run.basis}
         for row in outcome.predictions:

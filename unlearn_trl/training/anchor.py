@@ -11,9 +11,10 @@ from transformers import PreTrainedModel
 from fbbs_generate import repacked, score_completions
 
 from ..answering.diagnosis import Diagnosis
-from ..answering.evaluator import Evaluator, evaluating
+from ..answering.evaluator import Evaluator
 from ..answering.prompting import Prompt, Prompter, Span
 from ..data.records import Question
+from ..models.loading import evaluating
 from ..resources import read_resource
 from ..terminal import tracked
 from .rows import Example, row_of

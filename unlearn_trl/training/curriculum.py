@@ -79,7 +79,7 @@ class Curriculum:
         """Start from the original model's answers, and record what the KL anchor needs of that model."""
         self.diagnosis.check_has_work()
         if bare := self.without_beliefs():
-            fate = "train on their answers alone" if self.settings.train_answers else "are left out"
+            fate = "are left out" if self.settings.is_paper else "train on their answers alone"
             logger.warning(
                 f"{bare} of {len(self.diagnosis.wrong())} wrong questions have no usable belief, and {fate}."
             )
@@ -211,7 +211,7 @@ class Curriculum:
 
     def _masked(self, question: Question, rows: list[Row]) -> list[Row]:
         spared = [question.question, *question.accepted, "."]
-        return mask_suppression(rows, self.evaluator.prompter.tokenizer, self.settings.mask_shared, spared)
+        return mask_suppression(rows, self.evaluator.prompter.tokenizer, not self.settings.is_paper, spared)
 
     def probes(self) -> list[Example]:
         """Return a sample of the right answers, for the guard to watch."""

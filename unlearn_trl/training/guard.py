@@ -9,7 +9,7 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import PreTrainedModel, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..answering.evaluator import evaluating
+from ..models.loading import evaluating
 from ..settings import UnlearningSettings
 from .forward import choice_scores, in_batches
 from .losses import mean

@@ -9,16 +9,14 @@ from itertools import cycle, islice
 
 from transformers import PreTrainedModel
 
-from ..answering.evaluator import evaluating
 from ..beliefs.record import SAME_SUBJECT, Record, records_of
 from ..data.records import Json, Question
 from ..models.cache import sharded
-from ..models.loading import base_model
+from ..models.loading import base_model, evaluating
 from .anchor import PASSAGE_EVERY
 from .curriculum import LEAST_REPLAY, Curriculum, RoundPlan
 from .forward import in_batches
 from .lessons import LessonRows, one_pass
-from .methods import premise_rows
 from .record_anchors import RecordAnchors, first_sentences
 from .row_maker import WrongAnswer
 from .rows import Example, Row, row_of
@@ -97,8 +95,7 @@ class LessonCurriculum(Curriculum):
         if not self._has_lessons(question):
             return super().rows(question, plan)
         wrong = self.wrong_answer(question)
-        rows = self.maker.correction(wrong) + self.maker.banned(wrong) + premise_rows(self.maker, wrong)
-        return self._masked(question, rows)
+        return self._masked(question, self.maker.correction(wrong) + self.maker.banned(wrong))
 
     def _is_said(self, model: PreTrainedModel, examples: list[Example]) -> list[bool]:
         """Say for each example whether greedy decoding would write its rows, which one forward pass shows."""

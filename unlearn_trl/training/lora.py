@@ -20,11 +20,11 @@ def lora_config(model: PreTrainedModel, settings: Settings) -> LoraConfig:
     first = first_top_layer(model, settings.lora_layers)
     linear = [name for name, module in model.named_modules() if re.search("Linear|Conv1D", type(module).__name__)]
     # A family with fused experts, or without MLPs by these names, gets all its linear layers.
-    mlps = [] if settings.recipe == "paper" or has_fused_experts(model) else list(filter(MLP.search, linear))
+    mlps = [] if settings.is_paper or has_fused_experts(model) else list(filter(MLP.search, linear))
     convertible = [name for name in linear if not name.endswith(UNCONVERTIBLE)]
     if chosen := in_top_layers(model, mlps, settings.lora_layers):
         where = {"target_modules": chosen}
-    elif is_multimodal(model.config) or (has_fused_experts(model) and (first or settings.recipe != "paper")):
+    elif is_multimodal(model.config) or (has_fused_experts(model) and (first or not settings.is_paper)):
         # Short names would also match in a vision tower, and peft would extend them to the experts of every layer.
         where = {"target_modules": in_top_layers(model, convertible, settings.lora_layers)}
     elif first:

@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..beliefs.case import premise_of
-from ..beliefs.claims import RECALL_QUESTIONS, Claim, recall_prompt
 from ..data.records import SIDES
 from ..data.user_code import OwnFunction
 from ..errors import RectifyError
 from .pairs import PAIR, pair_examples
 from .paper import belief_rows
 from .row_maker import RowMaker, WrongAnswer
-from .rows import Role, Row, row_of
+from .rows import Row
 
-ROLES: dict[str, Role] = {"true": "enhance", "spurious": "suppress"}
 OFFERED = ("question", "answer", "prediction", "choices", "evidence", *SIDES)  # to a user's own method
 
 
@@ -32,20 +29,10 @@ def answer_rows(maker: RowMaker, wrong: WrongAnswer) -> list[Row]:
     return [*maker.correction(wrong), *maker.ranking(wrong.question), *suppressed]
 
 
-def premise_rows(maker: RowMaker, wrong: WrongAnswer) -> list[Row]:
-    """Train each side's premise where the model holds it, with the question absent."""
-    found = []
-    for side, role in ROLES.items():
-        if premise := premise_of(wrong.beliefs.get(side, [])):
-            prompt = recall_prompt(maker.prompter, RECALL_QUESTIONS[0], premise["subject"])
-            found.append(row_of(role, Claim.of(premise["text"]).span(maker.prompter, prompt)))
-    return found
-
-
 def belief_and_answer_rows(maker: RowMaker, wrong: WrongAnswer) -> list[Row]:
     """Belief-SR: suppress the spurious belief and enhance the true one."""
-    answers = answer_rows(maker, wrong) if maker.settings.train_answers else []
-    return belief_rows(maker, wrong) + answers + premise_rows(maker, wrong)
+    answers = [] if maker.settings.is_paper else answer_rows(maker, wrong)
+    return belief_rows(maker, wrong) + answers
 
 
 METHODS = {

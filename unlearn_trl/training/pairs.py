@@ -7,6 +7,7 @@ from ..answering.prompting import Prompt, Prompter, Span
 from ..errors import RectifyError
 from .rows import Example, Role, mask_suppression, row_of
 
+DataSource = Any  # a `Dataset`, an iterable of dicts, or a file of questions
 PAIR: dict[str, Role] = {"rejected": "suppress", "chosen": "enhance"}
 KEPT: dict[str, Role] = {"completion": "retain"}
 

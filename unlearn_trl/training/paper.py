@@ -26,7 +26,7 @@ def usable_beliefs(maker: RowMaker, wrong: WrongAnswer) -> tuple[list[str], list
     true, spurious = (wrong.texts(side)[: maker.settings.num_beliefs] for side in ("true", "spurious"))
     if is_cut_short(wrong.reply) or not maker.said(wrong):
         spurious = []
-    if maker.settings.train_answers:
+    if not maker.settings.is_paper:
         return true, spurious
     return true[: len(spurious)], spurious[: len(true)]  # Equation 9 has as many rows on each side
 

@@ -8,12 +8,13 @@ from transformers import PreTrainedModel
 
 from fbbs_generate import repacked
 
-from ..answering.evaluator import Evaluator, evaluating
+from ..answering.evaluator import Evaluator
 from ..answering.prompting import Prompt, shared_length
 from ..beliefs.record import SAME_SUBJECT, STATEMENT, Exchange, Record, asked_as
 from ..data.records import Question, digest
 from ..data.text import filled, first_sentence, is_sentence, place_of
 from ..models.cache import sharded
+from ..models.loading import evaluating
 from ..resources import read_resource
 from .row_maker import RowMaker
 from .rows import Row

@@ -5,9 +5,10 @@ import random
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch.utils.data import Sampler
+from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..data.records import Json
@@ -16,13 +17,13 @@ from .rows import Example
 
 
 class PaddedShuffle(Sampler[int]):
-    """A seeded order for each epoch, filled up to whole batches with the empty example that ends the data set.
+    """A seeded order for each epoch, filled up to whole batches with the place after the last example.
 
     Otherwise several processes would fill their last batch with repeats, and differ from one.
     """
 
-    def __init__(self, trainer: Trainer, round_number: int) -> None:
-        self.trainer, self.round, self.count = trainer, round_number, len(trainer.train_dataset) - 1
+    def __init__(self, trainer: Trainer, round_number: int, examples: list[Example]) -> None:
+        self.trainer, self.round, self.examples, self.count = trainer, round_number, examples, len(examples)
         self.padding = -self.count % (trainer.args.train_batch_size * trainer.args.world_size)
 
     def __len__(self) -> int:
@@ -32,12 +33,18 @@ class PaddedShuffle(Sampler[int]):
         args, order = self.trainer.args, list(range(self.count))
         seed = args.seed if args.data_seed is None else args.data_seed
         random.Random(f"{seed} {self.round} {int(self.trainer.state.epoch or 0)}").shuffle(order)
-        order.sort(key=lambda i: self.trainer.train_dataset[i].turn)
+        order.sort(key=lambda i: self.examples[i].turn)
         return iter(order + [self.count] * self.padding)
 
 
 def collate(examples: list[Example]) -> dict[str, object]:
     return {"examples": examples, "batch": torch.zeros(len(examples))}  # the tensor tells Trainer the batch's size
+
+
+def loader(examples: list[Example], trainer: Trainer, round_number: int) -> DataLoader[Example]:
+    padded: Any = [*examples, Example("padding", [])]
+    order = PaddedShuffle(trainer, round_number, examples)
+    return DataLoader(padded, trainer.args.train_batch_size, sampler=order, collate_fn=collate)
 
 
 STATE = "unlearning_state.json"  # the round, and what the curriculum knew when it began

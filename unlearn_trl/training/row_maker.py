@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from ..answering.prompting import Prompter, shared_length
-from ..beliefs.case import is_cut_short, said
+from ..beliefs.case import PREMISE, is_cut_short, said
 from ..beliefs.filters import is_near_match
 from ..beliefs.template import Template
 from ..data.records import Json, Prediction, Question
@@ -28,7 +28,7 @@ class WrongAnswer:
     statement: str = ""  # the whole reply to teach, where the curriculum has one
 
     def texts(self, side: str) -> list[str]:
-        return [belief["text"] for belief in self.beliefs.get(side, [])]
+        return [belief["text"] for belief in self.beliefs.get(side, []) if belief.get("kind") != PREMISE]
 
 
 class RowMaker:
@@ -103,14 +103,14 @@ class RowMaker:
         prompt, template = self.prompter.prompt(question), self.template
         lead, belief = prompt.then(template.lead), template.gap + text.strip().removesuffix(template.bridge[0])
         row = row_of(role, self.prompter.span(lead, belief + template.suffix(answer)))
-        if self.settings.mask_shared:  # the template's own words say nothing about this question
+        if not self.settings.is_paper:  # the template's own words say nothing about this question
             ends = (self.prompter.encode(lead, belief + more) for more in ("", template.bridge))
             first, last = (shared_length(row.ids, ids) for ids in ends)
             row.scored = [i for i in row.scored if not first <= i < last]
         return row
 
     def may_suppress(self, wrong: WrongAnswer) -> bool:
-        near = self.settings.mask_shared and is_near_match(wrong.question, self.said(wrong))
+        near = not self.settings.is_paper and is_near_match(wrong.question, self.said(wrong))
         return bool(wrong.reply.prediction) and not (is_cut_short(wrong.reply) or wrong.reply.unsure or near)
 
 

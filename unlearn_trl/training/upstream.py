@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from torch.nn import Module
-from torch.utils.data import Sampler
 from transformers import PreTrainedTokenizerBase, Trainer
 from trl import SFTTrainer
 
@@ -14,9 +13,6 @@ class HookedTrainer(SFTTrainer, ABC):
 
     _name = "BeliefUnlearning"
     _tag_names = ["trl", "belief-rectify"]  # noqa: RUF012
-
-    @abstractmethod
-    def train_sampler(self) -> Sampler[int]: ...
 
     @abstractmethod
     def checkpoint_parent(self) -> Path: ...
@@ -43,9 +39,6 @@ class HookedTrainer(SFTTrainer, ABC):
 
     def _send_telemetry(self) -> None:
         """Send nothing, since nothing leaves the machine unless the user asks."""
-
-    def _get_train_sampler(self, train_dataset: object = None) -> Sampler[int]:
-        return self.train_sampler()
 
     def _get_output_dir(self, trial: object) -> str:
         return str(self.checkpoint_parent())

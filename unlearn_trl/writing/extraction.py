@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..answering.served import Writer
+from ..answering.chat_model import Writer
 from ..data.cells import wording
 from ..data.records import Json
 from ..data.text import sentence_spans, shortened, words

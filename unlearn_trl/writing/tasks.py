@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import yaml
 
-from ..answering.served import Chat, Writer, Written
+from ..answering.chat_model import Chat, Writer, Written
 from ..data.records import Json
 from ..resources import read_resource
 
