@@ -9,7 +9,7 @@ from unlearn_trl.cli.main import main
 QUICK = {
     "dtype": "float32", "max_belief_tokens": 3, "num_beams": 1, "num_candidates": 1, "hints": "", "verify": False,
     "belief_search": "fbbs",
-    "learning_rate": 0.01, "min_steps": 0, "rounds": 2, "guard": "off", "anchor_weight": 0.1, "lora_rank": 8,
+    "learning_rate": 0.04, "min_steps": 0, "rounds": 2, "guard": "off", "anchor_weight": 0.1, "lora_rank": 8,
     "probes": 0, "scope": "off",
 }  # fmt: skip
 

@@ -30,7 +30,7 @@ def make_run(folder, model):
         {"id": "fähre, 2", "question": FERRY, "answer": ANSWERS[FERRY]},
     ]
     flags = ["--scope", "on", "--max_answer_tokens", "4", "--system_prompt", SYSTEM, "--rounds", "1"]
-    assert main([*arguments(folder, model, rows), *flags, "--learning_rate", "0.25", "--grader", "exact"]) == 1
+    assert main([*arguments(folder, model, rows), *flags, "--learning_rate", "1.0", "--grader", "exact"]) == 1
     return folder / "out"
 
 

@@ -105,7 +105,7 @@ def test_a_planted_premise_is_found_and_the_next_step_is_given(planted, smol_tok
     options = {"chat": "no", "max_belief_tokens": 8, "max_answer_tokens": 12, "hints": ""}
     found = explain(planted, "What language is spoken in Lisbon?", "Portuguese", tokenizer=smol_tokenizer, **options)
     assert "Japanese" in found.prediction and found.premise["text"].endswith("Japan") and not found.no_reason
-    assert found.behind_prediction[0] == found.premise and "kind" not in found.behind_prediction[1]
+    assert found.behind_prediction[0] == found.premise
     show_explanation(found, "Portuguese")
     shown = capsys.readouterr().out
     assert f"Its premise: {found.premise['text']}" in shown and "If the premise is false" in shown

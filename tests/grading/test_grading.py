@@ -150,7 +150,7 @@ def test_an_own_function_is_a_grader(tmp_path, monkeypatch):
 
 def test_a_judge_model_gives_the_likelier_verdict():
     judge = grader_named(f"judge:{SMOL}")
-    tokenizer, asked = judge.model.evaluator.tokenizer, "Question: 2+2?\nCorrect answer: 4\nReply to grade: 4\n\n"
+    tokenizer, asked = judge.model.prompter.tokenizer, "Question: 2+2?\nCorrect answer: 4\nReply to grade: 4\n\n"
     messages = [{"role": "user", "content": asked + "Does the reply give the correct answer? Say Yes or No."}]
     context = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     yes, no = (log_prob(judge.model.model.model, context, tokenizer.encode(word)) for word in ("Yes", "No"))

@@ -32,7 +32,7 @@ TEMPLATES = {
     "qwen3_5_moe": "qwen3_5_nothink", "gemma3_text": "gemma3", "gemma3": "gemma3", "gemma4": "gemma4_v10",
     "gpt_oss": "gptoss", "lfm2": "lfm2",
 }  # fmt: skip
-SETTINGS = QUICK | {"hints": [], "rounds": 1, "anchor_weight": 0, "max_answer_tokens": 5, "learning_rate": 0.25}
+SETTINGS = QUICK | {"hints": [], "rounds": 1, "anchor_weight": 0, "max_answer_tokens": 5, "learning_rate": 1.0}
 QUESTIONS = quiz(2, choices=False)
 ASKED = [{"role": "user", "content": "Why?"}]
 
@@ -133,7 +133,7 @@ def test_a_second_end_token_is_never_suppressed_in_a_pair(tmp_path):
     trainer = trainer_for(tmp_path, ended, model)
     assert trainer.evaluate(ended)["eval_loss"] == pytest.approx(trainer.evaluate(bare)["eval_loss"])
     trainer.train()
-    (row,) = trainer.train_dataset[0].rows
+    (row,) = trainer.examples[0].rows
     assert tokenizer.decode([row.ids[i] for i in row.scored]) == " red"
 
 
@@ -142,7 +142,7 @@ def test_a_second_end_token_is_never_suppressed_for_a_question(tmp_path):
     model.generation_config.eos_token_id = [0, *(end := tokenizer.encode("~"))]
     trainer = trainer_for(tmp_path, [{"question": "cat?", "answer": "pink", "must_not_say": "red~"}], model)
     trainer.train()
-    rows = [r for example in trainer.train_dataset for r in example.rows if r.role == "suppress" and end[0] in r.ids]
+    rows = [r for example in trainer.examples for r in example.rows if r.role == "suppress" and end[0] in r.ids]
     assert rows and not any(r.ids[i] in end for r in rows for i in r.scored)
 
 
@@ -178,7 +178,7 @@ def test_reasoning_is_not_graded_even_where_its_marks_are_special_tokens(written
     model, tokenizer = tiny_lm()
     marks = ["<|channel>", "<channel|>", "<|channel|>", "<|message|>", "<|start|>", "[THINK]", "[/THINK]"]
     tokenizer.add_special_tokens({"additional_special_tokens": marks})
-    monkeypatch.setattr("unlearn_trl.answering.evaluator.greedy", lambda *_: [(0, tokenizer.encode(written))])
+    monkeypatch.setattr("unlearn_trl.answering.replies.greedy", lambda *_: [(0, tokenizer.encode(written))])
     (given,) = Evaluator(tokenizer, AnswerSettings()).answers(
         LazyModel(lambda: model), [Question("q", "What colour?", "red")], None
     )

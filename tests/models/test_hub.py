@@ -103,7 +103,7 @@ from unlearn_trl.cli.main import main
 base, command, ids = sys.argv[1], json.loads(sys.argv[2]), torch.tensor([[5, 6, 7]])
 pushing = {"push_to_hub": True, "hub_model_id": "me/trained", "hub_strategy": "all_checkpoints"}
 pushing |= {"save_strategy": "steps", "save_steps": 1, "max_steps": 2}
-settings = {"max_belief_tokens": 2, "answer_mode": "auto", "belief_search": "own", "recipe": "default"}
+settings = {"max_belief_tokens": 2, "answer_mode": "auto", "writer": "none", "recipe": "default"}
 trainer = trainer_for("trained", quiz(6), base, extra={"peft_config": lora()}, guard="warn", **pushing, **settings)
 trainer.train()
 open("trained/questions.json", "w").write(json.dumps(quiz()))

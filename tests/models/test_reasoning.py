@@ -1,7 +1,6 @@
 """Models that reason, packed checkpoints and Mistral's tokenizers work with default options."""
 
 import json
-from functools import partial
 
 import pytest
 import torch
@@ -16,7 +15,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from unlearn_trl import CorrectedModel, RectifyError, rectify
 from unlearn_trl.answering.evaluator import Evaluator
 from unlearn_trl.answering.reasoning import split_reasoning
-from unlearn_trl.answering.replies import greedy_replies
 from unlearn_trl.data.records import Question
 from unlearn_trl.models.cache import LazyModel
 from unlearn_trl.models.loading import load_model, load_tokenizer
@@ -46,8 +44,7 @@ def test_reasoning_and_reply_come_apart_and_a_stream_takes_nothing_back(prompt, 
 def test_a_model_that_reasons_at_length_is_graded_on_its_reply(monkeypatch):
     model, tokenizer = tiny_lm(max_position_embeddings=1024)[0], tokenizer_with("qwen3_thinking_2507")
     tokens = [*tokenizer.encode("hm " * 100 + "</think>red", add_special_tokens=False), tokenizer.eos_token_id]
-    scripted = partial(greedy_replies, decode=lambda _, __, limit, ___: [(0, tokens[:limit])])
-    monkeypatch.setattr("unlearn_trl.answering.evaluator.greedy_replies", scripted)
+    monkeypatch.setattr("unlearn_trl.answering.replies.greedy", lambda _, __, limit, ___: [(0, tokens[:limit])])
     (given,) = Evaluator(tokenizer, AnswerSettings()).answers(
         LazyModel(lambda: model), [Question("", "?", "red")], None
     )

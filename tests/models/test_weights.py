@@ -12,7 +12,7 @@ from tiny import quiz, tiny_lm
 from transformers import AutoModelForCausalLM
 
 from unlearn_trl import RectifyError
-from unlearn_trl.answering import evaluator
+from unlearn_trl.answering import replies as decoded
 from unlearn_trl.answering.judge import Judge
 from unlearn_trl.answering.writers import writer_named
 from unlearn_trl.cli.main import main
@@ -107,13 +107,13 @@ def test_an_adapter_with_added_tokens_is_judged_through_its_own_tokenizer(tmp_pa
     assert main(command) == 2 and "save that tokenizer" in capsys.readouterr().err
     tokenizer.chat_template = "<yes>" + tokenizer.chat_template
     tokenizer.save_pretrained(tmp_path / "lora")
-    first_tokens, greedy = set(), evaluator.greedy
+    first_tokens, greedy = set(), decoded.greedy
 
     def noting(model, prompts, *rest):
         first_tokens.update(prompt[0] for prompt in prompts if hasattr(model, "peft_config"))
         return greedy(model, prompts, *rest)
 
-    monkeypatch.setattr(evaluator, "greedy", noting)
+    monkeypatch.setattr(decoded, "greedy", noting)
     assert finishes(command) and first_tokens == set(tokenizer.encode("<yes>"))
     replies = {row["prediction"] for row in rows(tmp_path / "out/predictions.jsonl") if row["variant"] == "lora"}
     assert replies and replies <= {"<yes>", "<no>"}

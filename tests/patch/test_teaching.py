@@ -13,7 +13,7 @@ from unlearn_trl.data.records import Question
 from unlearn_trl.patch.gates import EXCEPTIONS, ReferenceStates, directions
 from unlearn_trl.patch.jumbling import jumbled
 from unlearn_trl.patch.statements import StatementFinder
-from unlearn_trl.patch.topics import stem_counts, topic_words
+from unlearn_trl.patch.topics import lemma_counts, topic_words
 from unlearn_trl.run.options import resolve
 from unlearn_trl.training.anchor import GeneralText
 
@@ -83,7 +83,7 @@ def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, s
 def test_a_question_without_a_name_is_keyed_on_what_tells_it_from_the_others(parts):
     space = Question("1", "How much storage does Acme give me?", "", contrasts=["How much does Acme cost?"])
     space.rewordings = ["What is my Acme quota?", "Is Acme storage limited?"]
-    topic = topic_words(space, stem_counts([space]), "You help Acme's customers.", parts[1])
+    topic = topic_words(space, lemma_counts([space]), "You help Acme's customers.", parts[1])
     assert [words[0].text for words in topic.values()] == ["storage", "quota", "storage"]
     assert all(text[word.start :].startswith(word.text) for text, words in topic.items() for word in words)
     named = [is_own_name(subject, "You help Acme.", parts[1], 7.0) for subject in ("spain", "Acme", "I", "file")]

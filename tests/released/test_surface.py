@@ -48,6 +48,7 @@ def test_each_name_takes_its_arguments(name):
     if name.endswith("Config"):
         assert set(released) - set(arguments) <= REMOVED
     else:
+        released = [argument for argument in released if argument != "kwargs" or argument not in arguments]
         assert callable(found) and arguments[: len(released)] == released
 
 

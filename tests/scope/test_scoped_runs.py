@@ -33,7 +33,7 @@ def run(tmp_path_factory, tiny_folder):
     folder = tmp_path_factory.mktemp("scoped")
     (folder / "outside.txt").write_text("When does the last bus leave?\r\n\r\nWhere is the lounge?\r\n")
     flags = ["--scope", "on", "--outside", str(folder / "outside.txt"), "--probes", "15", "--max_answer_tokens", "8"]
-    flags += ["--learning_rate", "0.05", "--min_steps", "12"]
+    flags += ["--learning_rate", "0.2", "--min_steps", "12"]
     assert finishes([*arguments(folder, tiny_folder, QUESTIONS), *flags])
     return folder / "out"
 

@@ -8,8 +8,6 @@ import openai
 import pytest
 from serving_helpers import ANSWERS, FERRY, OTHER, OWL, ask, refusal, said, served, switch, until, variant
 
-from unlearn_trl import RectifyError
-
 
 @pytest.fixture(autouse=True)
 def week1(upstream):
@@ -46,9 +44,8 @@ def test_each_request_gets_its_own_adapter_and_the_upstreams_own_bytes(upstream,
 
 
 @pytest.mark.parametrize("upstream", ["ollama"], indirect=True)
-def test_in_ollama_the_scope_chooses_between_two_models_that_the_user_names(upstream, live):
-    with pytest.raises(RectifyError, match="not found"), served(model=str(live), upstream=f"{upstream.url}#base"):
-        pass
+def test_in_ollama_the_scope_chooses_between_two_models_that_the_user_names(upstream, live, capsys):
+    assert "not found" in refusal(capsys, "--model", str(live), "--upstream", f"{upstream.url}#base")
     assert not upstream.bodies
     with served(model=str(live), upstream=f"{upstream.url}#base", upstream_adapter="week1") as (client, _):
         assert [ask(client, text)[0] for text in (OWL, OTHER)] == [by("week1", OWL), by("base", OTHER)]

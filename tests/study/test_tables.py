@@ -71,7 +71,7 @@ def test_the_sheet_is_blind_and_holds_no_formula():
     assert [item.side for item in items] == ["spurious"] * 5 + ["true"] * 5
     sheet = rubric.blind_sheet(items)
     rows = list(csv.DictReader(io.StringIO(sheet.removeprefix("\ufeff"))))
-    assert {row["answer"] for row in rows} == {"'-5", "It is 4. Or so."} and "spurious" not in sheet
+    assert {row["answer"] for row in rows} == {"'-5", "It is 4."} and "spurious" not in sheet
     marks = "".join(row["belief"][:3] for row in rows)
     assert marks.count("'=x") == marks.count("'=y") == 5 and "'=x" * 5 not in marks
 

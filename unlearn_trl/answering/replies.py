@@ -21,7 +21,7 @@ class Reply(NamedTuple):
 
 
 def greedy_replies(
-    model: PreTrainedModel, prompter: Prompter, prompts: Sequence[Prompt], limit: int, decode: Decode = greedy
+    model: PreTrainedModel, prompter: Prompter, prompts: Sequence[Prompt], limit: int, decode: Decode | None = None
 ) -> Iterator[Reply]:
     """Yield the greedy reply to each prompt as it is ready. Without chat, a reply is one line."""
     tokenizer, rows = prompter.tokenizer, [prompter.encode(prompt) for prompt in prompts]
@@ -35,7 +35,7 @@ def greedy_replies(
     def ended(i: int, tokens: list[int]) -> bool:
         return tokens[-1] in eos or (not prompts[i].chat and "\n" in text_of(i, tokens).lstrip())
 
-    for i, tokens in decode(model, rows, limit, ended):
+    for i, tokens in (decode or greedy)(model, rows, limit, ended):
         whole = text_of(i, tokens)
         text = whole.lstrip() if prompts[i].chat else whole.lstrip().partition("\n")[0]
         yield Reply(i, text, not ended(i, tokens), spaced=whole[:1].isspace())
