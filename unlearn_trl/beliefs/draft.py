@@ -140,7 +140,7 @@ class Draft:
     def take(self, task: str, lines: list[str]) -> None:
         """Keep the lines that pass the task's checks."""
         if task == "frame":
-            framed = (line for line in lines if line.count(BLANK) == 1 and self._adds_little(line))
+            framed = self._passing(task, lines)
             task, lines = "statement", [line.replace(BLANK, self.question.answer.removesuffix(".")) for line in framed]
         lines = lines[:1] if task in ("statement", "subject", "said", "task_reply", "follow_up") else lines
         if task == "statement" and polarity_of(self.question.answer) is not None:
@@ -175,6 +175,10 @@ class Draft:
         is_right = "it is the right answer", lambda line: is_near_match(question, line)
         checks: dict[str, list[tuple[str, Callable[[str], object]]]] = {
             "statement": [no_answer, banned, language, new_name, ("it does not follow from the answer", self._strays)],
+            "frame": [
+                ("it has no single gap", lambda line: line.count(BLANK) != 1),
+                ("it begins an answer of its own", lambda line: len(self._new_words(line)) > MOST_NEW_WORDS),
+            ],
             "subject": [same, ("the question lacks it", lambda line: not place_of(line, asked))],
             "said": [("the reply lacks it", self._is_unsaid), is_right],
             "wrong_answers": [
@@ -198,10 +202,6 @@ class Draft:
         """Say whether a line has a name or a figure that the user did not give, such as one from the examples."""
         marked = [word for before, word in pairwise(line.split()) if before[-1] not in ".!?:" and _is_marked(word)]
         return not self.is_foreign and bool(self._new_words(" ".join(marked)))
-
-    def _adds_little(self, frame: str) -> bool:
-        """A writer that does not know the answer may begin one of its own."""
-        return len(self._new_words(frame)) <= MOST_NEW_WORDS
 
     def _new_words(self, text: str, also_known: str = "") -> set[str]:
         known = f"{self.question.question} {self.question.answer} {own_statement(self.question)} {also_known}"
