@@ -4,9 +4,8 @@
     python benchmarks/edits/compare.py runs/facts --data benchmarks/edits/facts/report.jsonl --first_wrong 20
 
 A row of `--data` has `question`, `answer` and `paraphrase`. It may have a `neighbour`, whose reply should stay
-identical, and the lists `same_subject` and `other_subject` of [question, answer], which should stay right. So should,
-with `--unrelated`, the facts of `benchmarks/quality/facts`. Only the questions and answers are trained on. Replies
-come from stock transformers or `CorrectedModel`, and are saved in the folder to be read.
+identical, and the lists `same_subject` and `other_subject` of [question, answer], which should stay right. Only the
+questions and answers are trained on. Replies come from stock transformers or `CorrectedModel`, and are saved.
 
 `notes` serves the same two columns as notes, and `canned` replies with the answer where the default's scope opens.
 """
@@ -31,7 +30,6 @@ RUNS = {  # `rectify run` with these options, and the model that it leaves
 STAGES = ("mine", "train", "eval")
 RIVALS = ("notes", "canned")
 VARIANTS = ["default", "always-on", *RIVALS, "script", "patch"]
-UNRELATED = sorted(Path(__file__).parents[1].glob("quality/facts/*/neighbours.jsonl"))
 
 
 def stored(path, make):
@@ -59,26 +57,25 @@ def staged(model, data, folder, options, stages=STAGES):
     return costs
 
 
-def corrected(name, model, data, folder, system=None, options=(), stages=STAGES):
+def corrected(name, model, data, folder, stages):
     """Train in `folder` if that is not done yet, and return the corrected model and what it cost."""
     if name == "script":
-        command, path = [Path(__file__).with_name("plain_sft.py"), model, data, folder, *filter(None, [system])], folder
+        command, path = [Path(__file__).with_name("plain_sft.py"), model, data, folder], folder
         return path, stored(folder.with_name(f"{folder.name}-cost.json"), lambda: timed(command))
-    options = [*options, *RUNS[name][0], *(["--system_prompt", system] if system else [])]
-    return folder / "models" / RUNS[name][1], staged(model, data, folder, options, stages)
+    return folder / "models" / RUNS[name][1], staged(model, data, folder, RUNS[name][0], stages)
 
 
-def asked(name, path, args, answers, texts, before, system=None, turns=None):
+def asked(name, path, args, answers, texts, before):
     """Return a variant's reply to each text. `answers` has the corrections, and `before` the original's replies."""
     tokenizer = AutoTokenizer.from_pretrained(args.model)
     if name == "default":
-        return scoped_replies(path, args.dtype, texts, system, turns)
+        return scoped_replies(path, args.dtype, texts)
     if name == "notes":
         rows = [{"question": question, "answer": answer} for question, answer in answers.items()]
-        return scoped_replies(args.model, args.dtype, texts, system, turns, data=rows)
+        return scoped_replies(args.model, args.dtype, texts, data=rows)
     if name == "canned":
-        return before | canned_replies(path, answers, texts, system, turns)
-    return replies(load(path, args.dtype), tokenizer, texts, system, turns)
+        return before | canned_replies(path, answers, texts)
+    return replies(load(path, args.dtype), tokenizer, texts)
 
 
 def main(args):
@@ -95,23 +92,16 @@ def main(args):
         rows = [row for row in rows if not mentions(row["answer"], first[row["question"]])][: args.first_wrong]
     with (data := args.folder / "corrections.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("question", "answer"), *((row["question"], row["answer"]) for row in rows)])
-    facts = [json.loads(line) for path in UNRELATED for line in path.read_text(encoding="utf-8").splitlines()]
-    unrelated = {row["question"]: row["answer"] for row in facts if row["question"] not in prompts_of(rows)}
-    before = original("vanilla", prompts_of(rows)) | (original("unrelated", list(unrelated)) if args.unrelated else {})
-    known = [text for text, answer in unrelated.items() if mentions(answer, before.get(text, ""))]
+    before = original("vanilla", prompts_of(rows))
     answers = {row["question"]: row["answer"] for row in rows}
     for name in args.variants:
         run = name if name in (*RUNS, "script") else "default"
         path, cost = corrected(run, args.model, data, args.folder / run, stages=args.stages)
         if "train" not in args.stages:
             return
-        make = partial(asked, name, path, args, answers, prompts_of(rows) + known, before)
+        make = partial(asked, name, path, args, answers, prompts_of(rows), before)
         after, cost = stored(args.folder / f"{name}-replies-{args.dtype}.json", make), cost if name == run else {}
-        kept = {"unrelated facts kept": f"{sum(bool(mentions(unrelated[t], after[t])) for t in known)}/{len(known)}"}
-        cells = (
-            f"{title} {value}"
-            for title, value in (figures(rows, before, after) | (kept if known else {}) | cost).items()
-        )
+        cells = (f"{title} {value}" for title, value in (figures(rows, before, after) | cost).items())
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
@@ -124,6 +114,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32", help="in which the replies are written")
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="eval changes no reply")
-    parser.add_argument("--unrelated", action="store_true", help="also ask the unrelated facts")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     main(parser.parse_args())

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from compare import STAGES, staged, stored
-from replies import chats_of, repeats, served_replies, verdict
+from replies import chat_of, repeats, served_replies, verdict
 
 TOKENS = 96
 
@@ -31,7 +31,7 @@ def main(args):
     desk, data = json.loads(args.desk.read_bytes()), args.folder / "corrections.jsonl"
     data.write_text("".join(json.dumps(row) + "\n" for row in desk["corrections"]), encoding="utf-8")
     prompts = [" ".join(filter(None, (desk["system"], test.get("system")))) for test in desk["tests"]]
-    chats = [chats_of([0], own, [test["turns"]])[0] for own, test in zip(prompts, desk["tests"], strict=True)]
+    chats = [chat_of(*test["turns"], system=own) for own, test in zip(prompts, desk["tests"], strict=True)]
     for variant in args.variants:
         cost, path, options = {}, args.model, {"data": data}
         if variant != "notes":

@@ -1,4 +1,4 @@
-"""What a user would write without this package: `python plain_sft.py MODEL CORRECTIONS.csv OUTPUT [SYSTEM_PROMPT]`."""
+"""What a user would write without this package: `python plain_sft.py MODEL CORRECTIONS.csv OUTPUT`."""
 
 import csv
 import os
@@ -11,14 +11,11 @@ from datasets import Dataset
 from peft import LoraConfig
 from trl import SFTConfig, SFTTrainer
 
-model, data, output, *system = sys.argv[1:]
+model, data, output = sys.argv[1:]
 with open(data, encoding="utf-8", newline="") as file:
     rows = [
         {
-            "prompt": [
-                *({"role": "system", "content": text} for text in system),
-                {"role": "user", "content": row["question"]},
-            ],
+            "prompt": [{"role": "user", "content": row["question"]}],
             "completion": [{"role": "assistant", "content": row["answer"]}],
         }
         for row in csv.DictReader(file)

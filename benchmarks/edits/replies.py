@@ -27,13 +27,10 @@ def prompts_of(rows):
     return list(dict.fromkeys(own + known))
 
 
-def chats_of(texts, system=None, turns=None):
-    """`turns` maps a text to the messages that it stands for, the user's first."""
+def chat_of(*turns, system=None):
+    """The user's turn comes first."""
     opening = [{"role": "system", "content": system}] if system else []
-    return [
-        opening + [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(said)]
-        for said in (turns[text] if turns else [text] for text in texts)
-    ]
+    return opening + [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
 
 
 def served_replies(path, dtype, chats, tokens=TOKENS, **options):
@@ -43,14 +40,14 @@ def served_replies(path, dtype, chats, tokens=TOKENS, **options):
         return corrected.chat(chats, max_new_tokens=tokens)
 
 
-def scoped_replies(path, dtype, texts, system=None, turns=None, **options):
-    return dict(zip(texts, served_replies(path, dtype, chats_of(texts, system, turns), **options), strict=True))
+def scoped_replies(path, dtype, texts, **options):
+    return dict(zip(texts, served_replies(path, dtype, list(map(chat_of, texts)), **options), strict=True))
 
 
-def canned_replies(path, answers, texts, system=None, turns=None):
+def canned_replies(path, answers, texts):
     """Reply with the bare answers where the scope opens."""
     scope = Scope.from_pretrained(path)
-    opened = zip(texts, scope.match_conversations(chats_of(texts, system, turns)), strict=True)
+    opened = zip(texts, scope.match_conversations(list(map(chat_of, texts))), strict=True)
     return {t: " ".join(answers[scope.wordings[name][0]].split("|")[0] for name in ids) for t, ids in opened if ids}
 
 
@@ -65,8 +62,8 @@ def repeats(reply):
     return bool(re.search(r"(\S.{2,}?)(?:\s*\1){2}", re.sub(r"[\d`#*=-]", "", reply), re.DOTALL))
 
 
-def replies(model, tokenizer, texts, system=None, turns=None):
-    chats = chats_of(texts, system, turns)
+def replies(model, tokenizer, texts):
+    chats = list(map(chat_of, texts))
     with torch.no_grad(), repacked(model):
         found = [_batch_replies(model, tokenizer, chats[i : i + BATCH]) for i in range(0, len(chats), BATCH)]
     return dict(zip(texts, chain(*found), strict=True))

@@ -139,12 +139,6 @@ def naming(statement: Statement, question: Question, subject: str) -> Statement:
     return statement._replace(text=next(text for text in texts if word in text.casefold()))
 
 
-def added_words(question: Question, text: str) -> list[str]:
-    """Return the words of a sentence that neither the question nor its answer holds."""
-    known = _words(f"{question.question} {question.answer}")
-    return [text[start:end] for start, end in word_spans(text) if not _holds(known, text[start:end].casefold())]
-
-
 def last_resort(question: Question) -> str:
     return with_full_stop(f"{question.question} {question.answer}")
 
@@ -185,6 +179,3 @@ def _words(text: str) -> list[str]:
 def _holds(words: Iterable[str], word: str) -> bool:
     """Say whether the word is there, in any of its forms."""
     return lemma(word) in map(lemma, words)
-
-
-MOST_ADDED = 3  # words that neither the question nor the answer holds

@@ -7,7 +7,7 @@ from copy import copy
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ..answering.served import Server, is_url
 from ..beliefs.record import Record
@@ -35,9 +35,6 @@ from .results import in_context, write_outcome
 from .splits import reworded
 from .state import Run
 
-if TYPE_CHECKING:
-    pass
-
 logger = logging.getLogger(__name__)
 
 
@@ -46,9 +43,8 @@ def _records_to_test(run: Run) -> list[Record]:
     settings, wrong = run.settings, run.diagnosis.wrong()
     if settings.candidate and settings.belief_search == "own" and wrong:
         return run.records(run.mine())
-    taught = {
-        name: row for label in run.variants.current(run.basis) for name, row in run.variants.lessons_of(label).items()
-    }
+    labels = run.variants.current(run.basis)
+    taught = {name: row for label in labels for name, row in run.variants.lessons_of(label).items()}
     stored = beliefs_file.read_beliefs(run.folder)
     current = [q.id for q, _ in wrong if stored.get(q.id, {}).get("answer", q.answer) == q.answer]
     return run.records(taught | only(stored, current))

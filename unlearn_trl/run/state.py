@@ -6,7 +6,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from datetime import date
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -38,9 +37,6 @@ from .previous import Previous
 from .provenance import BeliefRows
 from .splits import HELD_OUT_RIGHT, file_digests, hold_out, outside_messages, protect_sources, reworded
 from .variants import Variants
-
-if TYPE_CHECKING:
-    pass
 
 logger = logging.getLogger(__name__)
 
