@@ -57,6 +57,7 @@ def test_a_long_reply_without_reasoning_keeps_its_limit_and_costs_one_more_reque
     server.answer, client = writing("It is green. " * 50), Server(server.url)
     replies = [client.reply(ASKED, 3) for _ in range(4)]
     assert replies == ["It is green."] * 4 and all(reply.cut_off for reply in replies) and len(server.asked) == 5
+    assert {asked["max_tokens"] for asked in server.asked if asked["messages"] == ASKED} == {3}  # it might loop
 
 
 def test_the_room_for_reasoning_shrinks_to_the_servers_context(server):

@@ -20,6 +20,7 @@ from .reasoning import MARKS, REASONING_TOKENS
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+GREETING = [{"role": "user", "content": "Say hello."}]
 IN_FLIGHT = 32  # requests at a time
 
 # A server applies the penalty of the model's generation config at temperature 0 too. These are vLLM's and llama.cpp's.
@@ -155,8 +156,8 @@ class Server(ChatModel):
     def reply(self, chat: Chat, limit: int, **options: object) -> Written:
         """Return the greedy reply in `limit` tokens. A model that reasons first gets room for that as well.
 
-        Reasoning whose opening mark is the template's looks like any reply that was cut off. So the first such reply
-        is asked for again with room, and was a true reply only if the longer one begins with it.
+        Reasoning whose opening mark is the template's looks like any reply that was cut off. So at the first such reply
+        the model is greeted, with room to reason. The chat itself could loop through all of that room.
         """
         if self.reasons:
             return self._with_room(chat, limit, options)
@@ -165,9 +166,8 @@ class Server(ChatModel):
             return short
         with self._finding_out:
             if self.reasons is None:
-                long = self._with_room(chat, limit, options)
-                self.reasons = bool(self.reasons) or not long.startswith(short.rstrip("\ufffd"))  # part of a character
-                return long if self.reasons else short
+                self._with_room(GREETING, limit, options)
+                self.reasons = bool(self.reasons)
         return self._with_room(chat, limit, options) if self.reasons else short
 
     def replies(self, chats: Sequence[Chat], limit: int, **options: object) -> Iterator[tuple[int, Written]]:
