@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
 from typing import TypeVar
 
@@ -25,7 +25,7 @@ IN_FLIGHT = 32  # requests at a time
 
 # A server applies the penalty of the model's generation config at temperature 0 too. These are vLLM's and llama.cpp's.
 NO_PENALTY = {"repetition_penalty": 1.0, "repeat_penalty": 1.0}
-TIMEOUT = urllib3.Timeout(connect=10, read=300)
+TIMEOUT = urllib3.Timeout(connect=10, read=1200)  # a request may wait in the server's queue behind all the others
 RETRY = urllib3.Retry(
     total=4, backoff_factor=1, status_forcelist=(408, 429, 500, 502, 503, 504), allowed_methods=None,
     raise_on_status=False, retry_after_max=60,
@@ -175,7 +175,8 @@ class Server(ChatModel):
         yield from ((0, self.reply(chat, limit, **options)) for chat in chats[:1])
         pool = ThreadPoolExecutor(IN_FLIGHT)
         try:
-            yield from enumerate(pool.map(lambda chat: self.reply(chat, limit, **options), chats[1:]), 1)
+            places = {pool.submit(self.reply, chat, limit, **options): i for i, chat in enumerate(chats[1:], 1)}
+            yield from ((places[done], done.result()) for done in as_completed(places))
         finally:
             pool.shutdown(cancel_futures=True)
 
