@@ -83,8 +83,9 @@ def test_the_walk_through_runs(tmp_path, monkeypatch):
 def test_the_readmes_example_runs(tmp_path, monkeypatch, tiny_folder):
     monkeypatch.chdir(tmp_path)
     Path("questions.csv").write_text(blocks(PAGES[0], "csv")[0])
-    notes, run, serve = commands(PAGES[0], "sh")
-    assert finishes([word.replace(SMOL, tiny_folder) for word in run]) and parse(notes)[0] == parse(serve)[0] == "serve"
+    notes, run, chat = commands(PAGES[0], "sh")
+    assert finishes([word.replace(SMOL, tiny_folder) for word in run])
+    assert (parse(notes)[0], parse(chat)[0]) == ("serve", "chat")
     Path("use.py").write_text(blocks(PAGES[0], "py")[0])
     assert runpy.run_path("use.py")["corrected"].scope.ids
 
