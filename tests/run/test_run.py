@@ -210,10 +210,9 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
 
 
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
-    in_two_processes(
-        "-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), "--probes=15", timeout=300, status=1
-    )
-    assert finishes([*arguments(tmp_path / "one", tiny_folder), "--probes=15"])
+    more = ["--probes=15", "--learning_rate=0.01"]  # Muon rounds each step to bfloat16
+    in_two_processes("-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), *more, timeout=300, status=1)
+    assert finishes([*arguments(tmp_path / "one", tiny_folder), *more])
     one, two = tmp_path / "one/out", tmp_path / "two/out"
     assert list(two.glob("cache/answers-*.1.jsonl")) and list(two.glob("cache/beliefs-*.1.jsonl"))
     assert [r["prediction"] for r in rows(one / "predictions.jsonl")] == [
