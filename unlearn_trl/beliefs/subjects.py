@@ -141,7 +141,8 @@ def whole_name(question: str, subject: SubjectSpan, background: str = "") -> Sub
 def is_own_name(subject: str, background: str, rarity: Rarity, least: float = RARE_WORD) -> bool:
     """Say whether the subject holds a name of at least that surprisal, which the `background` lacks."""
     words = [subject[start:end] for start, end in word_spans(subject)]
-    own = [word for word in words if lemma(word) not in lemmas(background)]
+    familiar = lemmas(background)
+    own = [word for word in words if lemma(word) not in familiar]
     return any(rarity.of(word) > least and (rarity.as_name(word) > 0 or word[0].isupper()) for word in own)
 
 

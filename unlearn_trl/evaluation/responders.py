@@ -120,11 +120,8 @@ class ServedResponder:
             self.server.reasons = self.server.opens_thought = True
 
         def work(todo: dict[str, Question]) -> Iterator[tuple[str, tuple[str, bool]]]:
-            names, replies = (
-                list(todo),
-                self.server.replies(list(map(prompter.messages, todo.values())), limit, **options),
-            )
-            return ((names[i], (reply, reply.cut_off)) for i, reply in replies)
+            names, chats = list(todo), list(map(prompter.messages, todo.values()))
+            return ((names[i], (reply, reply.cut_off)) for i, reply in self.server.replies(chats, limit, **options))
 
         keys = [digest(prompter.messages(question), options, limit) for question in questions]
         new = {key: question for key, question in zip(keys, questions, strict=True) if key not in self._given}

@@ -65,7 +65,9 @@ def _explain(
         found = Explanation(given.prediction, graded or None, given.cut_off, row["true"], [], row["discarded"])
     if settings.premises:
         (reason,) = PremiseFinder(model, evaluator.prompter, settings, finder.searcher).reasons([case])
-        found.behind_prediction[:0], found.no_reason = filter(None, [reason.premise]), reason.no_premise
+        found.no_reason = reason.no_premise
+        if reason.premise:
+            found.behind_prediction.insert(0, reason.premise)
     return found
 
 
