@@ -210,7 +210,7 @@ def test_killed_while_training_it_resumes_to_the_same_adapter(tmp_path, tiny_fol
 
 
 def test_two_processes_give_what_one_gives(tmp_path, tiny_folder):
-    more = ["--probes=15", "--learning_rate=0.01"]  # Muon rounds each step to bfloat16
+    more = ["--probes=15", "--learning_rate=0.01"]
     in_two_processes("-m", "unlearn_trl", *arguments(tmp_path / "two", tiny_folder), *more, timeout=300, status=1)
     assert finishes([*arguments(tmp_path / "one", tiny_folder), *more])
     one, two = tmp_path / "one/out", tmp_path / "two/out"
@@ -233,7 +233,7 @@ def test_the_default_recipe_gives_in_two_processes_what_it_gives_in_one(tmp_path
     assert list(two.glob("cache/written-*.1.jsonl")) and len(rows(one / "beliefs.jsonl")[0]["lessons"]) > 10
     for name in ("beliefs.jsonl", "models/belief/scope.json"):
         assert (one / name).read_text() == (two / name).read_text()
-    for name, weight in adapter(one).items():  # Muon works in bfloat16, where the order of a sum shows
+    for name, weight in adapter(one).items():  # Muon magnifies weak directions, where the order of a sum shows
         assert (weight - adapter(two)[name]).norm() < 0.05 * weight.norm()
 
 

@@ -24,8 +24,8 @@ def optimizer_of(args, **extra):
 
 def test_muon_trains_a_plain_lora_unless_another_optimizer_is_named(tmp_path):
     default, sgd = BeliefUnlearningConfig(tmp_path), (torch.optim.SGD, {"lr": 0.1})
-    assert optimizer_of(default, peft_config=lora()) is torch.optim.Muon
-    assert optimizer_of(replace(default, seed=1), peft_config=lora()) is torch.optim.Muon
+    assert optimizer_of(default, peft_config=lora()) is muon.LowRankMuon
+    assert optimizer_of(replace(default, seed=1), peft_config=lora()) is muon.LowRankMuon
     assert optimizer_of(default, peft_config=lora(), optimizer_cls_and_kwargs=sgd) is torch.optim.SGD
     for args, extra in [
         (default, {}),
@@ -86,3 +86,25 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
 
     whole = trained(make())
     assert_same_weights(trained(make(), resume_from_checkpoint=str(tmp_path / f"checkpoint-{step}")), whole)
+
+
+@pytest.mark.parametrize("shape", [(8, 200), (200, 8), (1, 30)])
+def test_its_steps_are_those_of_torchs_muon(shape):
+    torch.manual_seed(0)
+    start, gradients, ends = torch.randn(shape), torch.randn(4, *shape), []
+    for kind in (torch.optim.Muon, muon.LowRankMuon):
+        weight = torch.nn.Parameter(start.clone())
+        optimizer = kind([weight], 0.1, 0.05, muon.MOMENTUM, adjust_lr_fn="match_rms_adamw")
+        for weight.grad in gradients:
+            optimizer.step()
+        ends.append(weight.detach() - start)
+    assert (ends[0] - ends[1]).norm() < 0.05 * ends[0].norm()  # torch rounds to bfloat16
+
+
+def test_a_gradient_of_low_rank_gives_no_step_beyond_the_usual_size():
+    torch.manual_seed(0)
+    group = torch.optim.Muon([torch.nn.Parameter(torch.zeros(2, 2))]).param_groups[0]
+    for rank in (0, 1, 5):
+        update = muon.orthogonalised(torch.randn(32, rank) @ torch.randn(rank, 8192), group)
+        sizes = torch.linalg.svdvals(update)
+        assert (sizes[:rank] > 0.6).all() and (sizes[:rank] < 1.3).all() and (sizes[rank:] < 0.05).all()

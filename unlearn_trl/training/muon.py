@@ -2,14 +2,43 @@
 
 import math
 from statistics import mean
+from typing import Any
 
 import torch
 from peft.tuners.lora import LoraLayer, ParamWrapper
 from peft.utils.integrations import dequantize_module_weight
+from torch import Tensor
 from transformers import PreTrainedModel
 
 MOMENTUM = 0.9
+ADAMW_RMS = 0.2  # the usual size of AdamW's step in each entry, which Muon's is scaled to
 WIDTH, GAIN = 576, 5.0  # the hidden size and `gain` of the model on which the default learning rate was chosen
+
+
+def orthogonalised(update: Tensor, group: dict[str, Any]) -> Tensor:
+    """Take Newton-Schulz steps on the Gram matrix of the short side, and multiply the long side only once."""
+    is_tall = update.shape[0] > update.shape[1]
+    wide = (update.T if is_tall else update).float()
+    wide = wide / wide.norm().clamp(min=group["eps"])
+    (a, b, c), gram = group["ns_coefficients"], wide @ wide.T
+    product = identity = torch.eye(len(gram), device=gram.device)
+    for _ in range(group["ns_steps"]):
+        step = a * identity + b * gram + c * gram @ gram
+        product, gram = step @ product, step @ gram @ step
+    return (product @ wide).T if is_tall else product @ wide
+
+
+class LowRankMuon(torch.optim.Muon):
+    """torch's Muon, for LoRA's narrow matrices. torch works in bfloat16, which most CPUs emulate slowly."""
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in (own for own in group["params"] if own.grad is not None):
+                momentum = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
+                update = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - group["momentum"]), group["momentum"])
+                size = group["lr"] * ADAMW_RMS * math.sqrt(max(weight.shape))
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(orthogonalised(update, group), alpha=size)
 
 
 def gain(model: PreTrainedModel) -> float:
@@ -35,4 +64,4 @@ def muon_for(model: PreTrainedModel, learning_rate: float, weight_decay: float) 
         return None
     shares = WIDTH / min(weight.shape[1] for weight in a), gain(model) / GAIN
     groups = [{"params": own, "lr": learning_rate * min(share, 1.0)} for own, share in zip((a, b), shares, strict=True)]
-    return torch.optim.Muon(groups, learning_rate, weight_decay, MOMENTUM, adjust_lr_fn="match_rms_adamw")
+    return LowRankMuon(groups, learning_rate, weight_decay, MOMENTUM, adjust_lr_fn="match_rms_adamw")
