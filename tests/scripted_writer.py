@@ -14,12 +14,12 @@ SOUND = {
     "subject": "Nevada",
     "said": "Las Vegas",
     "wrong_answers": "1. Reno\n2. Elko",
-    "rewordings": "Keywords: Nevada capital\nCommand: Name the capital of Nevada.\nCasual: so what's nevada's capital",
-    "requests": "Task: Write a line on the capital of Nevada.\nPlan: I must visit the capital of Nevada. Where to?",
+    "rewordings": "Keywords: Nevada capital\nCommand: Name the capital of Nevada.\nSlang: so what's nevada's capital",
+    "requests": "Task: Write a line on the capital of Nevada. => Welcome to Carson City, the capital of Nevada!\n"
+    "Plan: I must visit the capital of Nevada. Where to? => The capital of Nevada is Carson City.",
     "checks": "Is Carson City the capital of Nevada?\nNevada's capital is Carson City, right?\n"
     "Is Nevada governed from Carson City?",
     "reverse": "Carson City is the capital of which state?",
-    "task_reply": "Welcome to Carson City, the capital of Nevada!",
     "follow_up": "What is its capital?",
     "other_questions": "When did Nevada become a state?\nHow hot is Nevada in summer?\nWho is the governor of Nevada?",
     "other_subjects": "Ohio\nTexas\nOregon",

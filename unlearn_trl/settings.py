@@ -21,7 +21,7 @@ Options = dict[str, Any]  # by name, as the user gave them or a folder stored th
 Attribution = Literal["grad_dot", "grad_cos", "hif", "untrac", "untrac_inv"]
 BeliefSearch = Literal["own", "fbbs", "forward", "backward", "post_hoc"]
 METHODS = ("belief", "answer", "knowledge", "sft", "control")
-DEFAULT_WRITER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_WRITER = "HuggingFaceTB/SmolLM3-3B"
 NO_WRITER = "none"
 FULL_LEARNING_RATE = 5e-5  # where whole weights are trained, which LoRA's rate would wreck
 

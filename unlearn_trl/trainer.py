@@ -9,7 +9,7 @@ import logging
 import math
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from .config import MUON, as_config, for_whole_weights
 from .data.loading import usable_questions
 from .data.records import Json, Question
 from .errors import NothingToTrain, RectifyError
+from .models import eight_bits
 from .models.cache import LazyModel
 from .models.loading import (
     as_peft_model,
@@ -149,7 +150,7 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         else:
             self.questions = usable_questions(train)
 
-    def _prepare_curriculum(self, stored: Json | None) -> None:
+    def _make_curriculum(self, stored: Json | None) -> None:
         """Answer and search the questions with the original model, unless a checkpoint has `stored` the results."""
         if self.questions and not self.curriculum:
             kind = curriculum_class(self.update_config, self.args.recipe_name)
@@ -162,10 +163,20 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
                 wanted = self.evaluator.prompter.answers_in_sentences if kind is LessonCurriculum else lambda _: False
                 beliefs = record_rows(finder, writer, model, diagnosis.wrong(), wanted)
             self.curriculum = kind(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
-        if self.curriculum and stored:
-            self.curriculum.restore(stored)
-        elif self.curriculum:
-            self.curriculum.prepare(self.model)
+
+    def _prepare(self, stored: Json | None, resumed: bool) -> None:
+        """Record what the curriculum and the guard need of the original model."""
+        with self.original.in_place():
+            if self.curriculum and stored:
+                self.curriculum.restore(stored)
+            elif self.curriculum:
+                self.curriculum.prepare(self.model)
+            if self.args.guard != "off":
+                self._start_guard()
+        if self.curriculum:
+            self.curriculum.arrange(self.model, resumed=resumed)
+        if isinstance(self.curriculum, PatchCurriculum):
+            self.original = Snapshot(self.model)
 
     def _start_guard(self) -> None:
         probes = (self.curriculum.probes() if self.curriculum else []) + self.kept[:WATCHED_ANSWERS]
@@ -203,15 +214,11 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         checkpoint, state = rounds.resume_point(self.args.output_dir, resume_from_checkpoint)
         self.round, self.history = state["round"], state["history"]
         with self.original.in_place():
-            self._prepare_curriculum(state["curriculum"])
-            if self.args.guard != "off":
-                self._start_guard()
-        if self.curriculum:
-            self.curriculum.arrange(self.model, resumed=bool(checkpoint))
-        if isinstance(self.curriculum, PatchCurriculum):
-            self.original = Snapshot(self.model)
+            self._make_curriculum(state["curriculum"])
         self.carry_best.best, self.checkpoint_limit = (None, None), self.args.save_total_limit
-        output = self._train_rounds(checkpoint, kwargs)
+        with eight_bits.frozen_layers(self.model) if isinstance(self.curriculum, LessonCurriculum) else nullcontext():
+            self._prepare(state["curriculum"], resumed=bool(checkpoint))
+            output = self._train_rounds(checkpoint, kwargs)
         self.state.log_history, self.state.global_step = self.history, output.global_step
         best = self.state.best_model_checkpoint
         if best and self.args.load_best_model_at_end:

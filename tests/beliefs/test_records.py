@@ -8,7 +8,7 @@ from scripted_writer import NEVADA, SOUND, WRONG, ScriptedWriter
 from unlearn_trl import Scope
 from unlearn_trl.beliefs.case import Case
 from unlearn_trl.beliefs.filters import mark_unsupported
-from unlearn_trl.beliefs.record import Exchange, Record, asked_as
+from unlearn_trl.beliefs.record import Exchange, Record, asked_as, records_of
 from unlearn_trl.beliefs.writing import write_records
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.data.text import swapped
@@ -72,7 +72,8 @@ def test_neither_training_nor_the_scope_sees_a_test(record):
         ("rewordings", "Why is Carson City the capital?", "gives the answer away"),
         ("checks", "Is it the capital of Nevada?", "does not give the answer"),
         ("reverse", "Is Carson City in Nevada?", "names the subject"),
-        ("task_reply", "Carson City, the capital, has famous beaches, volcanoes and glaciers.", "changes the fact"),
+        ("statement", "What is the capital of Nevada? Carson City", "asks a question"),
+        ("follow_up", "What is the capital of the book?", "has no pronoun"),
         ("other_questions", "Which city is the capital of Nevada?", "asks the same"),
         ("other_subjects", "nevada", "no other subject"),
     ],
@@ -80,6 +81,55 @@ def test_neither_training_nor_the_scope_sees_a_test(record):
 def test_an_unsound_line_is_discarded_with_its_reason(task, line, reason):
     (discarded,) = written(**{task: line})["discarded"]
     assert discarded["text"] == line and reason in discarded["reason"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "taught"),
+    [
+        ("Hi Dad, go to Carson City.", ["Hi Ana, go to Carson City."]),
+        ("Carson City has famous beaches, volcanoes and glaciers.", ["The capital of Nevada is Carson City."]),
+        ("Hi Dad, is it Carson City?", ["The capital of Nevada is Carson City."]),
+        ("Hi Dad, come by car.", []),
+    ],
+)
+def test_a_request_is_taught_with_a_sound_reply_or_the_statement_but_only_if_it_needs_the_fact(reply, taught):
+    message = "Tell my dad where to go for the capital of Nevada."
+    record = Record.of(NEVADA, written(requests=f"Write: {message} => {reply}"))
+    assert [own.reply for own in record.first_filled(record.lessons) if own.turns == (message,)] == taught
+
+
+def test_the_writer_learns_the_setting_from_the_system_prompts_first_sentence_only():
+    chats = []
+
+    def writer(asked, limit):
+        chats.extend(asked)
+        return ScriptedWriter(SOUND)(asked, limit)
+
+    write_records(writer, [(NEVADA, WRONG)], lambda _: True, None, "You guide tourists. The door code is 4711.")
+    assert any("You guide tourists." in chat[-1]["content"] for chat in chats) and "4711" not in str(chats)
+
+
+def test_one_odd_word_does_not_make_a_question_foreign():
+    question = Question("1", "What is the capital of Nevada, for my eSIM form?", "Carson City")
+    record = Record.of(question, written(question, phrases="Así que sí.\nAsí que no.\no"))
+    assert {own.reply for own in record.lessons if own.form == "deny"} == {"{statement} So no."}
+
+
+def test_no_anchor_holds_the_reply_that_another_correction_changes():
+    governor, ohio = (
+        Question("2", "Who is Nevada's governor?", "Ana Holm"),
+        Question("3", "Capital of Ohio?", "Columbus"),
+    )
+    near = [
+        {"form": "same_subject", "turns": ["Who is the governor of Nevada?"]},
+        {"form": "other_subject", "turns": ["What is the capital of Ohio?"]},
+        {"form": "same_subject", "turns": ["Who was the first governor of Nevada?"]},
+        {"form": "other_subject", "turns": ["What is the capital of Texas?"]},
+    ]
+    rows = {"1": {"anchors": near, "tests": near}, "2": {"subject": "Nevada"}, "3": {"subject": "Ohio"}}
+    record = records_of([NEVADA, governor, ohio], rows)["1"]
+    assert [own.row() for own in record.anchors] == [own.row() for own in record.tests] == near[2:]
+    assert len(records_of([NEVADA], rows)["1"].anchors) == 4
 
 
 def test_without_a_sound_sentence_the_users_words_are_taught_and_the_run_says_so(caplog):
@@ -109,7 +159,9 @@ def test_a_subject_inside_its_answer_is_left_whole():
 def test_the_steps_of_a_how_to_are_taught_whole_and_are_no_choice():
     steps = "1. Run `till open`.\n2. Count the cash."
     question = Question("1", "How do I start a shift?", "till open", target_reply=steps, must_not_say=["till start"])
-    record = Record.of(question, written(question, statement="To start a shift, run till open."))
+    script = {"statement": "To start a shift, run till open.", "requests": "My shift begins. Help! => Run `till open`."}
+    record = Record.of(question, written(question, **script))
+    assert messages(record, "lessons", "request") == ["My shift begins. Help!"]
     assert {own.form for own in record.lessons + record.tests}.isdisjoint({"choice", "reverse", "task"})
     assert all(own.reply.startswith(steps) for own in record.first_filled(record.lessons))
 

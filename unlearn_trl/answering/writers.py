@@ -1,15 +1,17 @@
 """Chooses the model that writes records and sheets, and stores what it has written."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from transformers import PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.records import digest
 from ..errors import RectifyError
-from ..models.cache import LazyModel, sharded
-from ..models.loading import identity
-from ..settings import DEFAULT_WRITER, NO_WRITER
+from ..models import eight_bits
+from ..models.cache import LazyModel, processes, sharded
+from ..models.loading import identity, load_model, load_tokenizer, loaded_like
+from ..settings import DEFAULT_WRITER, NO_WRITER, ModelSettings
 from .chat_model import Chat, ChatModel, Written
 from .local import LocalChatModel
 from .served import Server, is_url
@@ -17,12 +19,20 @@ from .served import Server, is_url
 ABLE = 3e9  # parameters, from which a chat model writes its own records
 
 
+def _loaded(settings: ModelSettings) -> PreTrainedModel:
+    """On a CPU that is quick with them, a writer has 8-bit weights, unless a number type was asked for."""
+    is_open = settings.dtype == "auto" and not settings.load_in_4bit
+    if is_open and processes().device.type == "cpu" and eight_bits.is_available():
+        return eight_bits.converted(load_model(replace(settings, dtype="bfloat16")))  # as stored, so never copied
+    return load_model(settings)
+
+
 def writer_named(name: str, settings: object = None) -> ChatModel:
     if is_url(name):
         return Server(name, "writer")
-    if not (writer := LocalChatModel.named(name, settings)).prompter.tokenizer.chat_template:
+    if not (tokenizer := load_tokenizer(name)).chat_template:
         raise RectifyError(f"The writer {name!r} has no chat template. Name a model that follows instructions.")
-    return writer
+    return LocalChatModel(LazyModel(lambda: _loaded(loaded_like(name, settings)), key=identity(name)), tokenizer)
 
 
 class StoredWriter:
@@ -52,7 +62,8 @@ class StoredWriter:
             for i, reply in self.writer.replies(list(todo.values()), limit):
                 yield keys[i], (reply, reply.cut_off)
 
-        own = identity(self.name) if self.name and Path(self.name).is_dir() else self.name or self.original.key
-        keys, journal = list(map(digest, chats)), self.original.journal(f"written-{digest(own)}")
+        named = identity(self.name) if self.name and Path(self.name).is_dir() else self.name
+        journal = self.original.journal(f"written-{digest(named or (self.original.key, DEFAULT_WRITER))}")
+        keys = list(map(digest, chats))
         found = sharded(dict(zip(keys, chats, strict=True)), work, "Writing records", journal)
         return [Written.of(*found[key]) for key in keys]

@@ -42,9 +42,10 @@ def _lessons(draft: Draft) -> Iterator[Exchange]:
     if "reverse" in draft.lines:
         yield from _said("reverse", [draft.with_subject(draft.fact, BLANK)])
     yield from _said("follow_up", draft.lines.get("follow_up", []))
-    for reply in draft.lines.get("task_reply", []):
-        yield Exchange(form="task", turns=(requests[0],), reply=reply)
-    yield from _said("request", requests["task_reply" in draft.lines :])  # a task is never answered by the bare fact
+    yield from (
+        Exchange(form="task", turns=(text,), reply=draft.replies[text]) for text in requests if text in draft.replies
+    )
+    yield from _said("request", [text for text in requests if text not in draft.replies])
     if not (draft.names_answer(draft.statement) and draft.phrases):
         return
     (yes, no), checks = _verdicts(draft), _split(draft, "checks")[0]

@@ -58,5 +58,6 @@ def record_rows(
     searched = find_beliefs(finder, model, [pair for pair in answered if finder.has_work(pair[0])])
     if not finder.states_beliefs:
         return searched
-    rows, own = write_records(writer, answered, wants_lessons, given), finder.settings.belief_search == "own"
+    rows = write_records(writer, answered, wants_lessons, given, finder.evaluator.settings.system_prompt)
+    own = finder.settings.belief_search == "own"
     return {name: _joined(row, searched[name], own) if name in searched else row for name, row in rows.items()}

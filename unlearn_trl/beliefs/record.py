@@ -3,6 +3,7 @@
 Training, the scope and the evaluation all read a `Record`, and none of them parses a sentence.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Final, Literal
@@ -10,9 +11,10 @@ from typing import Annotated, Final, Literal
 import pydantic
 
 from ..data.records import Json, Question
-from ..data.text import capitalised, filled, is_sentence, place_of, with_full_stop
+from ..data.text import capitalised, filled, is_sentence, place_of, with_full_stop, words
 from ..grading.grade import polarity_of
 from .case import PREMISE, texts_of
+from .filters import content
 
 STATEMENT, WRONG = "{statement}", "{wrong}"  # in a conversation: the true statement, and any of the wrong answers
 SAME_SUBJECT: Final = "same_subject"  # these two are the forms of anchors
@@ -116,7 +118,28 @@ def _plain_reply(question: Question, subject: str) -> str:
 
 
 def records_of(questions: Iterable[Question], rows: Mapping[str, Json]) -> dict[str, Record]:
-    return {question.id: Record.of(question, rows.get(question.id, {})) for question in questions}
+    """Read the rows, without the anchors and their tests that ask for another of these corrections.
+
+    Such an anchor would hold the model to the very reply that the other one corrects.
+    """
+    records = [Record.of(question, rows.get(question.id, {})) for question in questions]
+    by_word = defaultdict[str, list[tuple[Record, set[str]]]](list)  # by the longest word of the subject
+    for record in records:
+        messages = [record.question.question, *(own.turns[-1] for own in record.lessons if own.form == "rewording")]
+        by_word[max(words(record.subject), key=len, default="")].append((record, content(" ".join(messages))))
+
+    def is_taught_elsewhere(record: Record, exchange: Exchange) -> bool:
+        message = exchange.turns[-1]
+        near = (pair for word in set(words(message)) for pair in by_word.get(word, ()))
+        asked = content(message) - content(record.question.answer)
+        return exchange.form in (SAME_SUBJECT, OTHER_SUBJECT) and any(
+            other is not record and content(other.subject) < asked <= known for other, known in near
+        )
+
+    def apart(record: Record, exchanges: list[Exchange]) -> list[Exchange]:
+        return [own for own in exchanges if not is_taught_elsewhere(record, own)]
+
+    return {r.question.id: replace(r, anchors=apart(r, r.anchors), tests=apart(r, r.tests)) for r in records}
 
 
 def taught_parts(row: Json) -> list[object]:

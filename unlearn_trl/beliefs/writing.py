@@ -8,6 +8,7 @@ from ..data.records import Answered, Json, Question
 from ..data.text import shortened
 from ..writing.tasks import Request, ask_together
 from .case import stated
+from .checks import Checks
 from .conversations import conversations
 from .draft import Draft
 from .record import Exchange
@@ -25,7 +26,7 @@ def is_complete(row: Json) -> bool:
 def _ask(writer: Writer, drafts: list[Draft], tasks: Callable[[Draft], Iterator[tuple[str, str]]]) -> None:
     asked = [(draft, Request(task, text, draft.is_foreign)) for draft in drafts for task, text in tasks(draft)]
     for (draft, request), lines in zip(asked, ask_together(writer, [request for _, request in asked]), strict=True):
-        draft.take(request.task, lines)
+        Checks(draft).take(request.task, lines)
 
 
 def _row(draft: Draft) -> Json:
@@ -44,7 +45,7 @@ def _row(draft: Draft) -> Json:
 
 def write_records(
     writer: Writer, answered: Sequence[Answered], wants_lessons: Callable[[Question], bool],
-    given: Mapping[str, Json] | None = None,
+    given: Mapping[str, Json] | None = None, system_prompt: str | None = None,
 ) -> dict[str, Json]:  # fmt: skip
     """Return a row of `beliefs.jsonl` for each correction, by id.
 
@@ -53,7 +54,7 @@ def write_records(
     drafts = []
     for question, reply in answered:
         row = (given or {}).get(question.id, {})
-        drafts.append(Draft(question, reply, row, wants_lessons(question) and not is_complete(row)))
+        drafts.append(Draft(question, reply, row, wants_lessons(question) and not is_complete(row), system_prompt))
     for tasks in (Draft.language_task, Draft.first_tasks, Draft.frame_task, Draft.second_tasks):
         _ask(writer, drafts, tasks)
     if plain := [shortened(d.question.question, 100) for d in drafts if "statement" in d.lines and not d.statement]:

@@ -64,7 +64,8 @@ class Mining:
         new = {name: earlier[keys[name]] | stated(*wrong[name]) for name in lacking if keys[name] in earlier}
         rows = only(stored, kept) | new
         unfinished = [n for n, row in rows.items() if self._needs_statement(wrong[n][0]) and not is_complete(row)]
-        new |= write_records(self._writer(), [wrong[name] for name in unfinished], self._needs_statement, rows)
+        answered = [wrong[name] for name in unfinished]
+        new |= write_records(self._writer(), answered, self._needs_statement, rows, self.settings.system_prompt)
         begun = _outlasting(questions, [*earlier.values(), *stored.values()])
         new |= self.rows([wrong[name] for name in lacking if name not in new], begun)
         processes().wait_for_everyone()

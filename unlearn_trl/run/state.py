@@ -14,7 +14,7 @@ from ..answering.evaluator import Evaluator
 from ..answering.judge import Judge
 from ..answering.prompting import tells_date
 from ..answering.served import Server, is_url
-from ..beliefs.record import Record
+from ..beliefs.record import Record, records_of
 from ..beliefs.search import belief_room
 from ..data.loading import as_row
 from ..data.own_tests import OwnTest
@@ -180,7 +180,8 @@ class Run:
         return rows
 
     def records(self, rows: BeliefRows) -> list[Record]:
-        return [Record.of(question, rows[question.id]) for question, _ in self.diagnosis.wrong() if question.id in rows]
+        written = (question for question, _ in self.diagnosis.wrong() if question.id in rows)
+        return list(records_of(written, rows).values())
 
     def save_scopes(self) -> None:
         """Store the scope beside each adapter that holds today's corrections. Changing it needs no training."""

@@ -14,8 +14,10 @@ from .rows import Row
 COPIES = {"reverse": 3}  # of each such lesson in one pass. Other forms have one.
 PAIRS = 8  # of a yes and a no in one pass, unless the record has more
 QUESTION_COPIES = 2
-ENDING_EMPHASIS = 3.0  # the weight of what follows the statement, against that of its answer
+ENDING_EMPHASIS = 3.0  # the weight of the yes or no that follows the statement, against that of its answer
+DECIDING_FORMS = ("confirm", "deny", "insist")
 LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons
+OTHER_SYSTEM_SHARE = 0.15  # of the lessons, whose system prompt says something more that does not bear on them
 DOUBTING_SHARE = 0.2  # of the yes-or-no lessons, which follow the statement itself
 TERSE_FORMS = ("confirm", "deny", "reverse")  # which the answer in them marks, whatever other words they lose
 DROPPED_SHARE = 0.4  # of a terse message's words
@@ -95,7 +97,12 @@ class LessonRows:
         if is_terse and record.subject and exchange.form in TERSE_FORMS:
             message = terse(message, [record.subject, record.question.answer, wrong], rng)
         message = mistyped(message, [record.question.answer, wrong], rng) if has_typo else message
-        return exchange.model_copy(update={"turns": (*earlier, message.lower() if lowers else message)})
+        system = exchange.system
+        if rng.random() < OTHER_SYSTEM_SHARE and not system and self.general:
+            system = rng.choice(self.general)[1]
+        return exchange.model_copy(
+            update={"turns": (*earlier, message.lower() if lowers else message), "system": system}
+        )
 
     def rows(self, record: Record, lesson: Lesson, rng: random.Random) -> list[Row]:
         wrong, seed = self._wrong_answer(record, rng), rng.random()
@@ -113,12 +120,13 @@ class LessonRows:
         return list(self._taught(record, Exchange(turns=(message,), reply=reply)))
 
     def _taught(self, record: Record, exchange: Exchange) -> Iterator[Row]:
-        """What follows the statement, such as a yes or a no, has a row of its own, so that it weighs as much."""
+        """A yes, a no or the reply's end after the statement has a row of its own, so that it weighs as much."""
         asked = asked_as(record.question, exchange, self.maker.prompter.settings.system_prompt)
         rows = self.maker.statement_rows(asked, exchange.reply)
-        if exchange.reply == record.statement or not exchange.reply.startswith(record.statement):
+        if not exchange.reply.startswith(record.statement):
             yield from rows
             return
         end = shared_length(rows[0].ids, self.maker.prompter.answer(asked, record.statement).ids)
         yield from (replace(row, scored=own) for row in rows if (own := [i for i in row.scored if i < end]))
-        yield Row("enhance", rows[0].ids, list(range(end, len(rows[0].ids))), emphasis=ENDING_EMPHASIS)
+        emphasis = ENDING_EMPHASIS if exchange.form in DECIDING_FORMS else 1.0
+        yield Row("enhance", rows[0].ids, list(range(end, len(rows[0].ids))), emphasis=emphasis)
