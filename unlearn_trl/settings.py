@@ -37,7 +37,7 @@ RECIPES: dict[str, Options] = {
         "rank_weight": 0.0, "anchor_weight": 0.0, "replay": 0.0,
         "rounds": 1, "min_steps": 0, "guard": "warn", "learning_rate": 5e-5, "lr_scheduler_type": "constant",
         "num_train_epochs": 3.0, "batch_size": 8, "max_grad_norm": 0.0, "lora_rank": 16,
-        "optim": "adamw_torch",
+        "lora_layers": 1.0, "optim": "adamw_torch",
     },
     "patch-1": {
         "learning_rate": 1e-3, "anchor_weight": 2.0,
@@ -193,7 +193,7 @@ class FitSettings:
     batch_size: int = option(6, "Questions in each step, over all processes.", ge=1)
     max_grad_norm: float = option(1.0, "The gradient's clipping norm, or 0.", ge=0)
     lora_rank: int = option(32, "LoRA's rank.", ge=1)
-    lora_layers: float = option(1.0, "The share of layers, from the top.", ge=1e-6, le=1)
+    lora_layers: float = option(0.75, "The share of layers, from the top.", ge=1e-6, le=1)
 
 
 @dataclass(kw_only=True)

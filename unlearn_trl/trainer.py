@@ -32,21 +32,19 @@ from .data.records import Json, Question
 from .errors import NothingToTrain, RectifyError
 from .models import eight_bits
 from .models.cache import LazyModel
-from .models.loading import (
-    as_peft_model,
-)
+from .models.loading import as_peft_model
 from .patch.config import PatchConfig
 from .patch.curriculum import PatchCurriculum
 from .patch.optimizer import NormalisedSGD
 from .scope.building import build_scope
-from .training import rounds
+from .training import rounds, whitening
 from .training.anchor import GeneralText, KLAnchor
 from .training.curriculum import Curriculum
 from .training.evaluating_trainer import EvaluatingTrainer
 from .training.guard import WATCHED_ANSWERS, Guard, Snapshot
 from .training.lesson_curriculum import LessonCurriculum
 from .training.methods import method_named
-from .training.muon import muon_for
+from .training.muon import COMMON, muon_for
 from .training.pairs import KEPT, PAIR, DataSource, has_layout, rereadable
 from .training.row_maker import retained_rows
 from .training.rows import Example, row_of
@@ -286,11 +284,20 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         with_muon = self.args.optim == MUON
         if self.optimizer is None and with_muon and self.optimizer_cls_and_kwargs is None:
             self.optimizer = muon_for(self.model, self.args.learning_rate, self.args.weight_decay)
+            if self.optimizer and self.examples and not self.moments:
+                self._whiten()
         with _overriding(self.args, optim=SFTConfig.optim if with_muon else self.args.optim):
             optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
         optimizer.state.update(self.moments)
         self.moments = {}
         return optimizer
+
+    def _whiten(self) -> None:
+        is_original = self.original.is_current()
+        found = whitening.measure(self.model, self.inner, self.examples)
+        self.moments = {weight: {COMMON: directions} for weight, directions in found.items()}
+        if is_original:  # a new adapter still changes nothing, but has other weights
+            self.original = Snapshot(self.model)
 
     def checkpoint_parent(self) -> Path:
         return rounds.round_folder(self.args.output_dir, self.round)

@@ -88,6 +88,7 @@ def test_an_unsound_line_is_discarded_with_its_reason(task, line, reason):
     [
         ("Hi Dad, go to Carson City.", ["Hi Ana, go to Carson City."]),
         ("Carson City has famous beaches, volcanoes and glaciers.", ["The capital of Nevada is Carson City."]),
+        ("Go to Carson City, which is large.", ["The capital of Nevada is Carson City."]),
         ("Hi Dad, is it Carson City?", ["The capital of Nevada is Carson City."]),
         ("Hi Dad, come by car.", []),
     ],

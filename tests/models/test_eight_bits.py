@@ -5,9 +5,12 @@ import copy
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
+from tiny import tiny_lm
 from transformers import LlamaConfig, LlamaForCausalLM
 
+from unlearn_trl.answering.writers import writer_named
 from unlearn_trl.models import eight_bits
+from unlearn_trl.settings import ModelSettings
 
 pytestmark = pytest.mark.skipif(not eight_bits.is_available(), reason="needs a CPU with AVX2")
 IDS = torch.arange(24).view(2, 12)
@@ -52,6 +55,23 @@ def test_an_adapter_gets_nearly_the_same_gradient_and_the_model_is_left_as_it_wa
     with eight_bits.frozen_layers(model):
         assert 0 < error(gradient(), exact) < 0.05
     assert torch.equal(gradient(), exact)
+
+
+def test_an_unlikely_tokens_gradient_is_not_rounded_away():
+    model = llama().requires_grad_(False)
+    model.lm_head = head = torch.nn.Linear(1024, 128, bias=False).requires_grad_(False)
+    state, slopes = torch.zeros(1, 1024, requires_grad=True), torch.tensor([[-1.0] + [1e-4] * 127])
+    with eight_bits.frozen_layers(model):
+        head(state).backward(slopes)
+    torch.testing.assert_close(state.grad, slopes @ head.weight)
+
+
+def test_a_runs_writer_has_8_bits_where_the_run_has_float32(tmp_path):
+    llama().save_pretrained(tmp_path)
+    tiny_lm()[1].save_pretrained(tmp_path)
+    for dtype, has_8_bits in (("float32", True), ("bfloat16", False)):
+        model = writer_named(str(tmp_path), ModelSettings(dtype=dtype)).model.model
+        assert (model.lm_head.weight.numel() == 0) == has_8_bits
 
 
 @pytest.mark.parametrize("model", [llama(256).requires_grad_(False), llama()], ids=["narrow", "trained whole"])

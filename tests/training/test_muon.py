@@ -89,9 +89,10 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
 
 
 @pytest.mark.parametrize("shape", [(8, 200), (200, 8), (1, 30)])
-def test_its_steps_are_those_of_torchs_muon(shape):
+def test_its_steps_are_those_of_torchs_muon(shape, monkeypatch):
     torch.manual_seed(0)
     start, gradients, ends = torch.randn(shape), torch.randn(4, *shape), []
+    monkeypatch.setattr(muon, "STEP_SIZE", 0.2)
     for kind in (torch.optim.Muon, muon.LowRankMuon):
         weight = torch.nn.Parameter(start.clone())
         optimizer = kind([weight], 0.1, 0.05, muon.MOMENTUM, adjust_lr_fn="match_rms_adamw")

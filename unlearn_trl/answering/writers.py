@@ -10,7 +10,7 @@ from ..data.records import digest
 from ..errors import RectifyError
 from ..models import eight_bits
 from ..models.cache import LazyModel, processes, sharded
-from ..models.loading import identity, load_model, load_tokenizer, loaded_like
+from ..models.loading import dtype_name, identity, load_config, load_model, load_tokenizer, loaded_like
 from ..settings import DEFAULT_WRITER, NO_WRITER, ModelSettings
 from .chat_model import Chat, ChatModel, Written
 from .local import LocalChatModel
@@ -20,10 +20,10 @@ ABLE = 3e9  # parameters, from which a chat model writes its own records
 
 
 def _loaded(settings: ModelSettings) -> PreTrainedModel:
-    """On a CPU that is quick with them, a writer has 8-bit weights, unless a number type was asked for."""
-    is_open = settings.dtype == "auto" and not settings.load_in_4bit
-    if is_open and processes().device.type == "cpu" and eight_bits.is_available():
-        return eight_bits.converted(load_model(replace(settings, dtype="bfloat16")))  # as stored, so never copied
+    """Where a CPU would work in float32, a writer has 8-bit weights, which are quicker and take less memory."""
+    is_plain = dtype_name(settings.dtype) == "float32" and processes().device.type == "cpu"
+    if is_plain and not settings.load_in_4bit and eight_bits.suits(load_config(str(settings.model))):
+        return eight_bits.converted(load_model(replace(settings, dtype="bfloat16")))  # as most are stored
     return load_model(settings)
 
 

@@ -14,7 +14,6 @@ from .record import own_statement
 SAME_QUESTION = 2.0  # the judge's log-odds of agreement, above which another subject is only a synonym
 SURE = 0.9  # the chance of entailment from which another question asks the same
 MOST_NEW_WORDS = 1  # that a frame may add to the question
-MOST_NEW_IN_REPLY = 3  # words that a reply may add to the fact and the message
 LEAST_KEPT = 0.7  # the share of the words of a user's own reply that a written one and its message must hold
 LONGER_SUBJECT = 3  # words by which another subject may be longer, and still be no sentence
 PRONOUNS = {"her", "his", "him", "one"}  # those that `content` keeps
@@ -154,7 +153,8 @@ class Checks:
         return not self._follows(answered, line)
 
     def _lacks_pronoun(self, line: str) -> bool:
-        return BLANK in line or self.draft.names_subject(line) or bool(self._new_words(line) - PRONOUNS)
+        added = {word for word in content(line) - content(self.question.question) if len(word) > 2}
+        return BLANK in line or self.draft.names_subject(line) or bool(added - PRONOUNS)
 
     def _ignores_fact(self, line: str) -> bool:
         added = content(f"{self.question.answer} {own_statement(self.question)}") - content(self.question.question)
@@ -166,8 +166,10 @@ class Checks:
         return len(added & content(text)) < LEAST_KEPT * len(added)
 
     def _changes_fact(self, line: str, message: str) -> bool:
-        added = self._new_words(line, f"{self.draft.statement} {message}")
-        return len(added) > MOST_NEW_IN_REPLY or self._contradicts(self.draft.statement, line)
+        """A reply with words of its own must follow from the statement. One without must only not contradict it."""
+        if self._new_words(line, f"{self.draft.statement} {message}"):
+            return not self._follows(self.draft.statement, line)
+        return self._contradicts(self.draft.statement, line)
 
     def _is_unconfirmed(self, line: str) -> bool:
         return not self.draft.names_answer(line) or self._contradicts(self.draft.fact, line)

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 BLOCK = 64  # inputs that are turned together
 LEAST_WIDTH = 512  # of a model, below which rounding the inputs costs as much as it saves
@@ -21,6 +21,11 @@ MOST, ZERO = 127, 128  # the largest step, and the unsigned byte that stands for
 
 def is_available() -> bool:
     return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
+def suits(config: PreTrainedConfig) -> bool:
+    """Say whether a model gains by 8 bits on this machine."""
+    return is_available() and getattr(config.get_text_config(), "hidden_size", 0) >= LEAST_WIDTH
 
 
 def _largest_weight() -> int:
@@ -94,10 +99,9 @@ class _Forward:
 
 def _wide_layers(model: PreTrainedModel) -> list[nn.Linear]:
     """Return the plain linear layers of a model that gains by 8 bits on this machine."""
-    width = model.get_input_embeddings().weight.shape[-1]
     return [
         layer
-        for layer in (model.modules() if is_available() and width >= LEAST_WIDTH else ())
+        for layer in (model.modules() if suits(model.config) else ())
         if type(layer) is nn.Linear and "forward" not in vars(layer) and layer.weight.device.type == "cpu"
         if not any(size % BLOCK for size in layer.weight.shape)
     ]
@@ -114,8 +118,13 @@ def converted(model: PreTrainedModel) -> PreTrainedModel:
 
 @contextmanager
 def frozen_layers(model: PreTrainedModel) -> Iterator[None]:
-    """Use 8 bits for the float32 layers that are not trained, forwards and backwards. Their weights are kept."""
-    layers = [own for own in _wide_layers(model) if own.weight.dtype == torch.float32 and not own.weight.requires_grad]
+    """Use 8 bits for the float32 layers that are not trained, forwards and backwards. Their weights are kept.
+
+    The head stays exact. The gradients of all unlikely tokens would round to zero there, and the model would drift
+    into writing them.
+    """
+    frozen = (own for own in _wide_layers(model) if own.weight.dtype == torch.float32 and not own.weight.requires_grad)
+    layers = [own for own in frozen if own is not model.get_output_embeddings()]
     for layer in layers:
         vars(layer)["forward"] = _Forward(layer)
     try:

@@ -15,6 +15,8 @@ COPIES = {"reverse": 3}  # of each such lesson in one pass. Other forms have one
 PAIRS = 8  # of a yes and a no in one pass, unless the record has more
 QUESTION_COPIES = 2
 ENDING_EMPHASIS = 3.0  # the weight of the yes or no that follows the statement, against that of its answer
+OPENING_TOKENS, OPENING_EMPHASIS = 6, 2.0  # of a long reply, which decide whether it is given at all
+LONG_REPLY = 20  # tokens
 DECIDING_FORMS = ("confirm", "deny", "insist")
 LOWER_CASE_SHARE, TYPO_SHARE, TERSE_SHARE, LATER_TURN_SHARE = 0.2, 0.15, 0.5, 0.15  # of the lessons
 OTHER_SYSTEM_SHARE = 0.15  # of the lessons, whose system prompt says something more that does not bear on them
@@ -120,9 +122,11 @@ class LessonRows:
         return list(self._taught(record, Exchange(turns=(message,), reply=reply)))
 
     def _taught(self, record: Record, exchange: Exchange) -> Iterator[Row]:
-        """A yes, a no or the reply's end after the statement has a row of its own, so that it weighs as much."""
+        """A long reply's opening has a row of its own, and so has what follows the statement, to weigh as much."""
         asked = asked_as(record.question, exchange, self.maker.prompter.settings.system_prompt)
         rows = self.maker.statement_rows(asked, exchange.reply)
+        if len(scored := sorted(i for row in rows for i in row.scored)) > LONG_REPLY:
+            yield Row("enhance", rows[0].ids, scored[:OPENING_TOKENS], emphasis=OPENING_EMPHASIS)
         if not exchange.reply.startswith(record.statement):
             yield from rows
             return

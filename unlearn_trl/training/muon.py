@@ -10,8 +10,11 @@ from peft.utils.integrations import dequantize_module_weight
 from torch import Tensor
 from transformers import PreTrainedModel
 
-MOMENTUM = 0.9
-ADAMW_RMS = 0.2  # the usual size of AdamW's step in each entry, which Muon's is scaled to
+from .whitening import whitened
+
+MOMENTUM = 0.5  # with more, lessons and anchors overshoot each other in turn
+STEP_SIZE = 0.4  # of each entry, as a share of the learning rate. torch's Muon takes 0.2, but is not whitened.
+COMMON = "common_directions"  # in the state of one of LoRA's A
 WIDTH, GAIN = 576, 5.0  # the hidden size and `gain` of the model on which the default learning rate was chosen
 
 
@@ -29,7 +32,7 @@ def orthogonalised(update: Tensor, group: dict[str, Any]) -> Tensor:
 
 
 class LowRankMuon(torch.optim.Muon):
-    """torch's Muon, for LoRA's narrow matrices. torch works in bfloat16, which most CPUs emulate slowly."""
+    """Muon for LoRA's narrow matrices, on whitened inputs. torch's works in bfloat16, which most CPUs only emulate."""
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -37,8 +40,10 @@ class LowRankMuon(torch.optim.Muon):
             for weight in (own for own in group["params"] if own.grad is not None):
                 momentum = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
                 update = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - group["momentum"]), group["momentum"])
-                size = group["lr"] * ADAMW_RMS * math.sqrt(max(weight.shape))
-                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(orthogonalised(update, group), alpha=size)
+                common = self.state[weight].get(COMMON)
+                update = whitened(orthogonalised(whitened(update, common), group).to(weight), common)
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update, alpha=group["lr"] * STEP_SIZE * math.sqrt(max(weight.shape)))
 
 
 def gain(model: PreTrainedModel) -> float:
@@ -64,4 +69,4 @@ def muon_for(model: PreTrainedModel, learning_rate: float, weight_decay: float) 
         return None
     shares = WIDTH / min(weight.shape[1] for weight in a), gain(model) / GAIN
     groups = [{"params": own, "lr": learning_rate * min(share, 1.0)} for own, share in zip((a, b), shares, strict=True)]
-    return LowRankMuon(groups, learning_rate, weight_decay, MOMENTUM, adjust_lr_fn="match_rms_adamw")
+    return LowRankMuon(groups, learning_rate, weight_decay, MOMENTUM)
