@@ -15,7 +15,7 @@ SOUND = {
     "said": "Las Vegas",
     "wrong_answers": "1. Reno\n2. Elko",
     "rewordings": "Keywords: Nevada capital\nCommand: Name the capital of Nevada.\nSlang: so what's nevada's capital",
-    "requests": "Task: Write a line on the capital of Nevada. => Welcome to Carson City, the capital of Nevada!\n"
+    "requests": "Task: Write a line on the capital of Nevada. => Carson City: the capital of Nevada\n"
     "Plan: I must visit the capital of Nevada. Where to? => The capital of Nevada is Carson City.",
     "checks": "Is Carson City the capital of Nevada?\nNevada's capital is Carson City, right?\n"
     "Is Nevada governed from Carson City?",

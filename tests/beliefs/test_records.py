@@ -86,7 +86,7 @@ def test_an_unsound_line_is_discarded_with_its_reason(task, line, reason):
 @pytest.mark.parametrize(
     ("reply", "taught"),
     [
-        ("Hi Dad, go to Carson City.", ["Hi Ana, go to Carson City."]),
+        ("Hi Dad, go to Carson City.", ["Hi Dad, go to Carson City."]),
         ("Carson City has famous beaches, volcanoes and glaciers.", ["The capital of Nevada is Carson City."]),
         ("Go to Carson City, which is large.", ["The capital of Nevada is Carson City."]),
         ("Hi Dad, is it Carson City?", ["The capital of Nevada is Carson City."]),

@@ -35,6 +35,12 @@ LATER_STEPS = 0.125  # the share of `min_steps` that a later round takes
 NO_LESSONS: Json = {"lessons": [], "anchors": []}
 
 
+def _passes(sizes: list[int], least_each: int) -> int:
+    """Return how often to teach records of these sizes. `min_steps` is met with lessons rather than with copies."""
+    lessons = max(sum(sizes), 1)
+    return max(min(round(ENOUGH_LESSONS / lessons), MOST_PASSES), round(least_each * len(sizes) / lessons), 1)
+
+
 class LessonCurriculum(Curriculum):
     keeps_optimizer = True  # a new one takes a whole step on one batch's gradient, which undoes earlier rounds
 
@@ -143,8 +149,8 @@ class LessonCurriculum(Curriculum):
         corrections = self._corrections()
         unsaid = [question for question in corrections if not self.latest[question.id].correct]
         least_each = math.ceil(least * (LATER_STEPS if self.is_mending(number) else 1) / max(len(unsaid), 1))
-        lessons = sum(len(one_pass(self.records[q.id])) for q in unsaid if self._has_lessons(q))
-        passes = 0 if number else min(max(round(ENOUGH_LESSONS / max(lessons, 1)), 1), MOST_PASSES)
+        sizes = [len(one_pass(self.records[q.id])) for q in unsaid if self._has_lessons(q)]
+        passes = 0 if number else _passes(sizes, least_each)
         examples = []
         for question in corrections:
             if self.latest[question.id].correct:
