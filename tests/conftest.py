@@ -33,12 +33,11 @@ def own_assets_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def stand_in_writer():
-    """The default writer is a download of gigabytes, so a stand-in answers to its name."""
+    """The default writer is a download of gigabytes, so a stand-in answers to its name, and to a released folder's."""
     stand_in, real = ScriptedWriter({}), writers.writer_named
+    large = DEFAULT_WRITER, "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            writers, "writer_named", lambda name, *rest: stand_in if name == DEFAULT_WRITER else real(name, *rest)
-        )
+        patch.setattr(writers, "writer_named", lambda name, *rest: stand_in if name in large else real(name, *rest))
         yield stand_in
 
 

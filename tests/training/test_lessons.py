@@ -14,7 +14,7 @@ from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.run.options import resolve
 from unlearn_trl.training.anchor import GeneralText
 from unlearn_trl.training.lesson_curriculum import LessonCurriculum
-from unlearn_trl.training.lessons import mistyped
+from unlearn_trl.training.lessons import mistyped, one_pass
 from unlearn_trl.training.methods import method_named
 
 STATEMENT = SOUND["statement"]
@@ -120,3 +120,23 @@ def test_many_corrections_take_smaller_steps(count, share):
     questions = [Question(str(number), f"What is part {number}?", "tin") for number in range(count)]
     curriculum = curriculum_for(tiny_lm()[1], questions, ["Lead."] * count)
     assert [curriculum.plan(number).learning_rate for number in (0, 1)] == [share, share / 2]
+
+
+def test_the_opening_of_a_long_reply_has_a_row_of_its_own(smol_tokenizer):
+    steps = "1. Open the till with your key.\n2. Count all the cash.\n3. Run `till open`, and sign the sheet."
+
+    def scored(reply):
+        question = Question("1", "How do I start a shift?", "till open", target_reply=reply)
+        curriculum = curriculum_for(smol_tokenizer, [question], ["No idea."], "belief", anchor_weight=0)
+        record = curriculum.records["1"]
+        rows = curriculum.lesson_rows.rows(record, one_pass(record)[0], random.Random(0))
+        return [smol_tokenizer.decode([row.ids[i] for i in row.scored]) for row in rows]
+
+    assert scored(steps)[0] == "1. Open the till with"
+    assert scored("Run till open.") == [" till open", "Run.", "<|im_end|>"]
+
+
+def test_min_steps_is_met_with_lessons_and_not_with_copies_of_the_question(nevada):
+    tokenizer, examples = nevada.evaluator.tokenizer, nevada.examples(0, 600)
+    verdicts = sum(" So " in tokenizer.decode(example.rows[0].ids) for example in examples)
+    assert len(examples) >= 600 and verdicts > len(examples) / 5

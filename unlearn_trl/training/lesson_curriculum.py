@@ -22,6 +22,7 @@ from .row_maker import WrongAnswer
 from .rows import Example, Row, row_of
 
 ENOUGH_LESSONS, MOST_PASSES = 600, 2  # few corrections have their lessons repeated, up to so many in all
+LEAST_LESSONS = 220  # in all. With fewer steps, the model has not yet learnt when to say yes.
 BESIDE_ANOTHER = 4  # examples in each pass that ask a correction's question together with another
 COPIES = 8  # of a question that is not yet answered right, in a later round or where it has no lessons
 CHOICE_COPIES = 3  # the same, for a question with choices, since each copy holds them all
@@ -37,8 +38,8 @@ NO_LESSONS: Json = {"lessons": [], "anchors": []}
 
 def _passes(sizes: list[int], least_each: int) -> int:
     """Return how often to teach records of these sizes. `min_steps` is met with lessons rather than with copies."""
-    lessons = max(sum(sizes), 1)
-    return max(min(round(ENOUGH_LESSONS / lessons), MOST_PASSES), round(least_each * len(sizes) / lessons), 1)
+    lessons, least = max(sum(sizes), 1), max(least_each * len(sizes), LEAST_LESSONS)
+    return max(min(round(ENOUGH_LESSONS / lessons), MOST_PASSES), round(least / lessons), 1)
 
 
 class LessonCurriculum(Curriculum):
