@@ -37,7 +37,7 @@ def common_directions(inputs: Tensor) -> Tensor:
 
 
 def _sample(examples: list[Example]) -> Iterator[Example]:
-    tokens, seen = 0, set()
+    tokens, seen = 0, set[tuple[int, ...]]()
     for example in random.Random(0).sample(examples, len(examples)):
         if tokens < SAMPLE_TOKENS and (texts := {tuple(row.ids) for row in example.rows} - seen):
             tokens, seen = tokens + sum(map(len, texts)), seen | texts
