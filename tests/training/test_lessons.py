@@ -140,3 +140,8 @@ def test_min_steps_is_met_with_lessons_and_not_with_copies_of_the_question(nevad
     tokenizer, examples = nevada.evaluator.tokenizer, nevada.examples(0, 600)
     verdicts = sum(" So " in tokenizer.decode(example.rows[0].ids) for example in examples)
     assert len(examples) >= 600 and verdicts > len(examples) / 5
+
+
+def test_a_record_without_lessons_gets_no_more_examples_than_min_steps_asks_for(smol_tokenizer):
+    curriculum = curriculum_for(smol_tokenizer, [NEVADA], ["Reno."], "belief", anchor_weight=0)
+    assert len(curriculum.examples(0, 144)) <= 144

@@ -36,9 +36,11 @@ LATER_STEPS = 0.125  # the share of `min_steps` that a later round takes
 NO_LESSONS: Json = {"lessons": [], "anchors": []}
 
 
-def _passes(sizes: list[int], least_each: int) -> int:
-    """Return how often to teach records of these sizes. `min_steps` is met with lessons rather than with copies."""
-    lessons, least = max(sum(sizes), 1), max(least_each * len(sizes), LEAST_LESSONS)
+def _passes(records: list[Record], least_each: int) -> int:
+    """Return how often to teach the records. With a yes to learn, they also meet `min_steps`, in place of copies."""
+    lessons = max(sum(len(one_pass(record)) for record in records), 1)
+    has_yes = any(own.form == "confirm" for record in records for own in record.lessons)
+    least = max(least_each * len(records), LEAST_LESSONS) if has_yes else 0
     return max(min(round(ENOUGH_LESSONS / lessons), MOST_PASSES), round(least / lessons), 1)
 
 
@@ -150,8 +152,8 @@ class LessonCurriculum(Curriculum):
         corrections = self._corrections()
         unsaid = [question for question in corrections if not self.latest[question.id].correct]
         least_each = math.ceil(least * (LATER_STEPS if self.is_mending(number) else 1) / max(len(unsaid), 1))
-        sizes = [len(one_pass(self.records[q.id])) for q in unsaid if self._has_lessons(q)]
-        passes = 0 if number else _passes(sizes, least_each)
+        new = [self.records[question.id] for question in unsaid if self._has_lessons(question)]
+        passes = 0 if number else _passes(new, least_each)
         examples = []
         for question in corrections:
             if self.latest[question.id].correct:
