@@ -19,6 +19,7 @@ from datasets import Dataset
 from peft import LoraConfig, PeftConfig, PeftModel
 from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainingArguments
+from transformers.trainer import OPTIMIZER_NAME
 from transformers.trainer_utils import TrainOutput
 from trl import SFTConfig
 
@@ -128,6 +129,7 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         self.round, self.examples = 0, list[Example]()
         self.own_optimizer = self.optimizer is None and self.lr_scheduler is None
         self.moments: dict[torch.Tensor, Any] = {}  # the optimizer's state, on its way from one round to the next
+        self.resumes_optimizer = False  # from a checkpoint, whose state has the common directions
         self.carry_best, self.checkpoint_limit = rounds.CarryBest(), args.save_total_limit
         self.guard = Guard(self.model, self.inner, args, args.per_device_eval_batch_size)
         for callback in (SkipFrozenLayers(), self.carry_best, *([self.guard] if args.guard != "off" else [])):
@@ -155,11 +157,12 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
             diagnosis, beliefs = Diagnosis(self.questions, as_retained(self.retained), {}), {}
             if not stored:
                 model = LazyModel(lambda: self.model)
-                diagnosis = diagnose(self.evaluator, model, self.questions, self.retained)
                 finder = BeliefFinder(self.evaluator, self.args)
                 writer = StoredWriter(self.args.writer, None, model, self.evaluator.tokenizer)
                 wanted = self.evaluator.prompter.answers_in_sentences if kind is LessonCurriculum else lambda _: False
-                beliefs = record_rows(finder, writer, model, diagnosis.wrong(), wanted)
+                with self.original.in_place():
+                    diagnosis = diagnose(self.evaluator, model, self.questions, self.retained)
+                    beliefs = record_rows(finder, writer, model, diagnosis.wrong(), wanted)
             self.curriculum = kind(self.evaluator, self.args, method_named("belief"), diagnosis, beliefs)
 
     def _prepare(self, stored: Json | None, resumed: bool) -> None:
@@ -211,8 +214,7 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         """
         checkpoint, state = rounds.resume_point(self.args.output_dir, resume_from_checkpoint)
         self.round, self.history = state["round"], state["history"]
-        with self.original.in_place():
-            self._make_curriculum(state["curriculum"])
+        self._make_curriculum(state["curriculum"])
         self.carry_best.best, self.checkpoint_limit = (None, None), self.args.save_total_limit
         with eight_bits.frozen_layers(self.model) if isinstance(self.curriculum, LessonCurriculum) else nullcontext():
             self._prepare(state["curriculum"], resumed=bool(checkpoint))
@@ -262,6 +264,7 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         if self.own_optimizer:
             carried = self.round and not checkpoint and self.curriculum and self.curriculum.keeps_optimizer
             self.moments = dict(self.optimizer.state) if carried else {}
+            self.resumes_optimizer = bool(checkpoint and (checkpoint / OPTIMIZER_NAME).exists())
             self.optimizer = self.lr_scheduler = None
         usual_steps = math.ceil(args.num_train_epochs * math.ceil(len(self.examples) / self._step_size))
         with _overriding(
@@ -284,7 +287,7 @@ class BeliefUnlearningTrainer(EvaluatingTrainer):
         with_muon = self.args.optim == MUON
         if self.optimizer is None and with_muon and self.optimizer_cls_and_kwargs is None:
             self.optimizer = muon_for(self.model, self.args.learning_rate, self.args.weight_decay)
-            if self.optimizer and self.examples and not self.moments:
+            if self.optimizer and self.examples and not (self.moments or self.resumes_optimizer):
                 self._whiten()
         with _overriding(self.args, optim=SFTConfig.optim if with_muon else self.args.optim):
             optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)

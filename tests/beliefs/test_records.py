@@ -99,6 +99,11 @@ def test_a_request_is_taught_with_a_sound_reply_or_the_statement_but_only_if_it_
     assert [own.reply for own in record.first_filled(record.lessons) if own.turns == (message,)] == taught
 
 
+def test_a_reply_that_adds_to_the_fact_is_discarded_with_its_reason():
+    line = "Write: Tell my dad where to go for the capital of Nevada. => Carson City has beaches and volcanoes."
+    assert [own["reason"] for own in written(requests=line)["discarded"]] == ["it changes the fact"]
+
+
 def test_the_writer_learns_the_setting_from_the_system_prompts_first_sentence_only():
     chats = []
 

@@ -1,16 +1,16 @@
 """A chat model that runs in this process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
-from transformers import PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from fbbs_generate import context_length, repacked, score_completions
 
 from ..data.records import Question
 from ..models.cache import LazyModel
 from ..models.loading import base_model, evaluating, identity, load_model, load_tokenizer, loaded_like
-from ..settings import AnswerSettings
+from ..settings import AnswerSettings, ModelSettings
 from .chat_model import Chat, ChatModel, Written
 from .decoding import greedy
 from .prefixes import can_share_prefixes, greedy_with_prefixes
@@ -24,9 +24,11 @@ class LocalChatModel(ChatModel):
         self.model, self.prompter = model, Prompter(tokenizer, settings)
 
     @classmethod
-    def named(cls, name: str, settings: object = None) -> Self:
+    def named(
+        cls, name: str, settings: object = None, load: Callable[[ModelSettings], PreTrainedModel] = load_model
+    ) -> Self:
         """It is loaded with the `dtype` and `load_in_4bit` of `settings`, where those have them."""
-        return cls(LazyModel(lambda: load_model(loaded_like(name, settings)), key=identity(name)), load_tokenizer(name))
+        return cls(LazyModel(lambda: load(loaded_like(name, settings)), key=identity(name)), load_tokenizer(name))
 
     def yes_or_no(self, questions: Sequence[str]) -> Iterator[tuple[int, bool | None]]:
         """Say which of the two the model finds likelier, or None for a question that does not fit its context."""

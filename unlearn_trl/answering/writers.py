@@ -10,7 +10,7 @@ from ..data.records import digest
 from ..errors import RectifyError
 from ..models import eight_bits
 from ..models.cache import LazyModel, processes, sharded
-from ..models.loading import dtype_name, identity, load_config, load_model, load_tokenizer, loaded_like
+from ..models.loading import dtype_name, identity, load_config, load_model
 from ..settings import DEFAULT_WRITER, NO_WRITER, ModelSettings
 from .chat_model import Chat, ChatModel, Written
 from .local import LocalChatModel
@@ -30,9 +30,10 @@ def _loaded(settings: ModelSettings) -> PreTrainedModel:
 def writer_named(name: str, settings: object = None) -> ChatModel:
     if is_url(name):
         return Server(name, "writer")
-    if not (tokenizer := load_tokenizer(name)).chat_template:
+    writer = LocalChatModel.named(name, settings, _loaded)
+    if not writer.prompter.tokenizer.chat_template:
         raise RectifyError(f"The writer {name!r} has no chat template. Name a model that follows instructions.")
-    return LocalChatModel(LazyModel(lambda: _loaded(loaded_like(name, settings)), key=identity(name)), tokenizer)
+    return writer
 
 
 class StoredWriter:

@@ -124,17 +124,17 @@ def records_of(questions: Iterable[Question], rows: Mapping[str, Json]) -> dict[
     """
     records = [Record.of(question, rows.get(question.id, {})) for question in questions]
     by_word = defaultdict[str, list[tuple[Record, set[str]]]](list)  # by the longest word of the subject
-    for record in records:
+    for record in records if any(own.anchors or own.tests for own in records) else ():
         messages = [record.question.question, *(own.turns[-1] for own in record.lessons if own.form == "rewording")]
         by_word[max(words(record.subject), key=len, default="")].append((record, content(" ".join(messages))))
 
     def is_taught_elsewhere(record: Record, exchange: Exchange) -> bool:
+        if exchange.form not in (SAME_SUBJECT, OTHER_SUBJECT):
+            return False
         message = exchange.turns[-1]
         near = (pair for word in set(words(message)) for pair in by_word.get(word, ()))
         asked = content(message) - content(record.question.answer)
-        return exchange.form in (SAME_SUBJECT, OTHER_SUBJECT) and any(
-            other is not record and content(other.subject) < asked <= known for other, known in near
-        )
+        return any(other is not record and asked <= known and content(other.subject) < asked for other, known in near)
 
     def apart(record: Record, exchanges: list[Exchange]) -> list[Exchange]:
         return [own for own in exchanges if not is_taught_elsewhere(record, own)]
