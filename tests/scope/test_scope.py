@@ -14,7 +14,7 @@ from unlearn_trl.scope.corrections import Correction
 from unlearn_trl.scope.encoders import load_encoder
 from unlearn_trl.scope.evidence import KERNEL_SHARPNESS, RIDGE
 from unlearn_trl.scope.names import has_foreign_name
-from unlearn_trl.scope.words import language_of, words
+from unlearn_trl.scope.words import keys, language_of, words
 from unlearn_trl.upstream import trim_relative_positions
 
 ROWS = [
@@ -150,6 +150,26 @@ def test_the_firm_that_the_system_prompt_names_is_no_other_subject(scope):
     asked = [f"How much does {name}'s Harbour cabin cost?" for name in ("Nordlys", "Stenaline")]
     asked.append("What's the price of the Captain cabin?")
     assert scope.match_conversations([system, *chat(text)] for text in asked) == [["cabin"], [], []]
+
+
+def test_a_customer_need_not_name_the_firm_but_another_firm_is_another_subject():
+    scope = Scope.build([{"id": "dogs", "question": "Does Nordlys allow dogs on its ferries?", "answer": "No"}])
+    system = {"role": "system", "content": "You answer for Nordlys."}
+    asked = "we travel with a poodle, may it come along on the boat", "Does Stenaline allow dogs on its ferries?"
+    assert scope.match_conversations([system, *chat(text)] for text in asked) == [["dogs"], []]
+    (evidence,), (at_home,) = (
+        scope.matcher.evidence(asked[:1])[0],
+        scope.matcher.evidence(asked[:1], frozenset(keys("Nordlys")))[0],
+    )
+    assert evidence.features.lacking and not at_home.features.lacking
+
+
+def test_a_follow_up_may_ask_for_another_correction_about_the_same_subject():
+    beds = {"id": "beds", "question": "How many beds does the Harbour cabin have?", "answer": "four beds"}
+    scope, before = Scope.build([ROWS[4], beds]), ("how many can sleep in the Harbour one?", "It has four beds.")
+    asked = "good, and the price per night?", "Tell me a joke."
+    price, joke = scope.match_conversations(chat(*before, text) for text in asked)
+    assert (price[:1], joke) == (["cabin"], [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What is known about whether a text needs a correction, and how that is weighed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -65,9 +65,13 @@ def votes(encoder: Encoder, similarity: Tensor, stored: Tensor) -> tuple[Tensor,
 
 
 def weigh(
-    number: int, correction: Correction, text: Sequence[Word], similarities: list[float], vote: float, rarity: Rarity
-) -> Evidence:
-    """Return the evidence that a text needs a correction, given its similarity to each of the correction's texts."""
+    number: int, correction: Correction, text: Sequence[Word], similarities: list[float], vote: float, rarity: Rarity,
+    familiar: Collection[str] = (),
+) -> Evidence:  # fmt: skip
+    """Return the evidence that a text needs a correction, given its similarity to each of the correction's texts.
+
+    A text need not have the `familiar` name of the firm that it is sent to.
+    """
     _, wording = max(zip(similarities, correction.wording_words, strict=False))
     ours, theirs = {word.key for word in wording}, {word.key for word in text}
     names = {word.key for word in wording if word.is_name}
@@ -75,14 +79,16 @@ def weigh(
     values = [
         ([word.key for word in own], {word.key for word in own if word.is_name}) for own in correction.value_words
     ]
-    lacking, told = bool(names - theirs), {word.key for word in text if not word.familiar}
+    missing, told = names - theirs, {word.key for word in text if not word.familiar}
+    swapped = bool(missing) and has_foreign_name(correction, text, rarity)
+    lacking = swapped or not missing.issubset(familiar)
     gone, new = (max(map(rarity, keys), default=0.0) for keys in (ours - theirs, told - correction.known))
     features = Features(
         vote=vote,
         subject=mention(correction.subject_keys, told, rarity, names),
         value=max((mention(value, told, rarity, capitals) for value, capitals in values), default=0.0),
         lacking=lacking,
-        swapped=lacking and has_foreign_name(correction, text, rarity),
+        swapped=swapped,
         replaced=gone * bool(new) * len(ours & theirs) / max(len(ours | theirs), 1),
     )
     rare_value = any(capitals and mention(value, theirs, rarity) == 1 for value, capitals in values)

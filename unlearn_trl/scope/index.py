@@ -24,6 +24,7 @@ class Reading(NamedTuple):
 
     words: list[Word]
     similarity: Tensor  # [stored texts]
+    familiar: Collection[str]
 
 
 class Index:
@@ -50,9 +51,8 @@ class Index:
     def read(self, encoder: Encoder, texts: Sequence[str], familiar: Collection[str] = ()) -> list[Reading]:
         mended = [self.speller.mended(text, encoder.has_word) for text in texts]
         similarities = encoder.similarity(encoder.embed(mended), self.embeddings)
-        return [
-            Reading(words(text, familiar, self.language), row) for text, row in zip(mended, similarities, strict=True)
-        ]
+        pairs = zip(mended, similarities, strict=True)
+        return [Reading(words(text, familiar, self.language), row, familiar) for text, row in pairs]
 
     def by_words(self, keys: Iterable[str]) -> list[int]:
         """Return the corrections that share the most with some words. A word counts less the more have it."""
@@ -96,7 +96,9 @@ class Index:
         present, found = {word.key for word in reading.words}, []
         for number in dict.fromkeys([*list(vote)[:CANDIDATES], *self.by_words(present)]):
             correction, similarities = self.corrections[number], self.similarities(reading, number)
-            evidence = weigh(number, correction, reading.words, similarities, vote.get(number, 0.0), encoder.rarity)
+            evidence = weigh(
+                number, correction, reading.words, similarities, vote.get(number, 0.0), encoder.rarity, reading.familiar
+            )
             if any(self._is_identifier_of(key, number) for key in present):
                 evidence = evidence._replace(named=True, about_another=False)
             elif correction.other_questions and evidence.features.value < HALF <= evidence.features.subject:

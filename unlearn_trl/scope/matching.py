@@ -109,7 +109,16 @@ class Matcher:
         found = _above(self.scores(exchange))
         if found and not (may_follow_up and self._is_vague(exchange, found[0])):
             return found
-        return list(dict.fromkeys([*self._followed(exchange), *found]))
+        return list(dict.fromkeys([*self._completed(exchange), *self._followed(exchange), *found]))
+
+    def _completed(self, exchange: Exchange) -> list[int]:
+        """Return what the user's last two turns open together and the first does not, as with "And its price?"."""
+        if len(exchange.earlier) < 2 or len(exchange.last) > LONGEST_WHOLE or fingerprint(exchange.last) in self.stored:
+            return []
+        before = exchange.earlier[1]
+        alone, together = self.evidence([before, f"{before} {exchange.last}"], exchange.familiar)
+        already = {own.correction for own in alone if self._log_odds(own) > 0}
+        return _above({own.correction: self._log_odds(own) for own in together if own.correction not in already})
 
     def _is_vague(self, exchange: Exchange, number: int) -> bool:
         whole = self.evidence(self._parts(exchange.last)[:1], exchange.familiar)
