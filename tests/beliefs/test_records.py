@@ -87,13 +87,13 @@ def test_an_unsound_line_is_discarded_with_its_reason(task, line, reason):
     ("reply", "taught"),
     [
         ("Hi Dad, go to Carson City.", ["Hi Dad, go to Carson City."]),
-        ("Carson City has famous beaches, volcanoes and glaciers.", ["The capital of Nevada is Carson City."]),
-        ("Go to Carson City, which is large.", ["The capital of Nevada is Carson City."]),
+        ("Carson City has famous beaches, volcanoes and glaciers.", []),
+        ("Go to Carson City, which is large.", []),
         ("Hi Dad, is it Carson City?", ["The capital of Nevada is Carson City."]),
         ("Hi Dad, come by car.", []),
     ],
 )
-def test_a_request_is_taught_with_a_sound_reply_or_the_statement_but_only_if_it_needs_the_fact(reply, taught):
+def test_a_request_is_taught_with_a_sound_reply_or_the_statement_but_only_if_the_fact_answers_it(reply, taught):
     message = "Tell my dad where to go for the capital of Nevada."
     record = Record.of(NEVADA, written(requests=f"Write: {message} => {reply}"))
     assert [own.reply for own in record.first_filled(record.lessons) if own.turns == (message,)] == taught

@@ -18,6 +18,7 @@ LEAST_KEPT = 0.7  # the share of the words of a user's own reply that a written 
 LONGER_SUBJECT = 3  # words by which another subject may be longer, and still be no sentence
 PRONOUNS = {"her", "his", "him", "one"}  # those that `content` keeps
 THEN = "=>"  # between a message and its reply, in a writer's line
+IGNORES_FACT, ADDS_NAME, CHANGES_FACT = "it does not use the fact", "it adds a name", "it changes the fact"
 
 
 def _is_all_english(text: str) -> bool:
@@ -59,23 +60,31 @@ class Checks:
             self.draft.old_answer = kept[0].removesuffix(".")
 
     def _take_requests(self, lines: list[str]) -> None:
-        """A request that is answered without the fact does not need it. An unsound reply leaves the statement."""
+        """A request stays if its reply uses the fact and adds no other. Any other flaw leaves it the statement.
+
+        Where the writer had to add something, the statement would not answer the request, and would teach reciting.
+        """
         replies = {message.strip(): reply.strip() for message, _, reply in (line.partition(THEN) for line in lines)}
         self.draft.lines["requests"] = []
         for message in self._passing("requests", list(filter(None, replies))):
-            if not (reply := replies[message]) or any(self._passing("use", [reply], message)):
+            reply = replies[message]
+            is_own = bool(reply) and self.draft.statement not in ("", reply)
+            reason = reply and (self._refusal("use", reply) or (is_own and self._refusal("reply", reply, message)))
+            if reason not in (IGNORES_FACT, ADDS_NAME, CHANGES_FACT):
                 self.draft.lines["requests"].append(message)
-                if reply and self.draft.statement not in ("", reply) and any(self._passing("reply", [reply], message)):
-                    self.draft.replies[message] = reply
+            if is_own and not reason:
+                self.draft.replies[message] = reply
 
-    def _passing(self, task: str, lines: list[str], message: str = "") -> Iterator[str]:
-        for line in lines:
-            if reason := next((reason for reason, fails in self._checks(task, message) if fails(line)), None):
-                self.draft.discarded.append(
-                    {"text": line, "side": "true" if task == "statement" else task, "reason": reason}
-                )
-            else:
-                yield line
+    def _refusal(self, task: str, line: str, message: str = "") -> str:
+        """Return the reason for which a line is discarded, if there is one, and note it in the draft."""
+        if reason := next((reason for reason, fails in self._checks(task, message) if fails(line)), ""):
+            self.draft.discarded.append(
+                {"text": line, "side": "true" if task == "statement" else task, "reason": reason}
+            )
+        return reason
+
+    def _passing(self, task: str, lines: list[str]) -> Iterator[str]:
+        return (line for line in lines if not self._refusal(task, line))
 
     def _checks(self, task: str, message: str) -> Iterable[tuple[str, Callable[[str], object]]]:
         """Return each reason to discard one of a task's lines, with its test. Those that ask the judge come last.
@@ -89,7 +98,7 @@ class Checks:
         no_answer = "it does not give the answer", lambda line: not place_of(question.answer, line)
         banned = "it gives a wrong answer", lambda line: affirms(question, line, question.must_not_say)
         asks = "it asks a question", lambda line: line.endswith("?") or asked in line
-        new_name = "it adds a name", lambda line: self._adds_name(line, message)
+        new_name = ADDS_NAME, lambda line: self._adds_name(line, message)
         strays = "it does not follow from the answer", self._strays
         names_subject = "it names the subject", self.draft.names_subject
         is_right = "it is the right answer", lambda line: is_near_match(question, line)
@@ -111,7 +120,7 @@ class Checks:
             "requests": [same, gives_away, language, new_name],
             "checks": [no_answer, language, new_name, ("the fact does not confirm it", self._is_unconfirmed)],
             "reverse": [no_answer, names_subject, language, new_name, ("it is not reversed", self._asks_of_answer)],
-            "use": [("it does not use the fact", self._ignores_fact)],
+            "use": [(IGNORES_FACT, self._ignores_fact)],
             "reply": [
                 ("it lacks the answer", lambda line: self.draft.has_rivals and not nearly_right(question, line)),
                 asks,
@@ -119,7 +128,7 @@ class Checks:
                 language,
                 new_name,
                 ("it leaves part of the fact out", lambda line: self._is_partial(f"{message} {line}")),
-                ("it changes the fact", lambda line: self._changes_fact(line, message)),
+                (CHANGES_FACT, lambda line: self._changes_fact(line, message)),
             ],
             "follow_up": [("it has no pronoun", self._lacks_pronoun)],
             "other_questions": [same, gives_away, ("it asks the same", self._asks_the_same)],
