@@ -8,7 +8,7 @@ from scripted_writer import NEVADA, SOUND, WRONG, ScriptedWriter
 from unlearn_trl import Scope
 from unlearn_trl.beliefs.case import Case
 from unlearn_trl.beliefs.filters import mark_unsupported
-from unlearn_trl.beliefs.record import Exchange, Record, asked_as, records_of
+from unlearn_trl.beliefs.record import ENOUGH_ANCHORS, Exchange, Record, asked_as, records_of
 from unlearn_trl.beliefs.writing import write_records
 from unlearn_trl.data.records import Prediction, Question
 from unlearn_trl.data.text import swapped
@@ -136,6 +136,20 @@ def test_no_anchor_holds_the_reply_that_another_correction_changes():
     record = records_of([NEVADA, governor, ohio], rows)["1"]
     assert [own.row() for own in record.anchors] == [own.row() for own in record.tests] == near[2:]
     assert len(records_of([NEVADA], rows)["1"].anchors) == 4
+
+
+def test_few_records_share_out_bundled_anchors_about_their_subjects_and_many_get_none():
+    def added(subjects, asked="What is the capital of {}?", each=7):
+        questions = [Question(name, asked.format(name), "Zed") for name in subjects]
+        own = [{"form": "same_subject", "turns": [f"Question {number}?"]} for number in range(each)]
+        records = records_of(questions, {name: {"subject": name, "anchors": own} for name in subjects})
+        return {name: [anchor.turns[0] for anchor in record.anchors[each:]] for name, record in records.items()}
+
+    few = added(["Nevada", "Ohio"])
+    assert [len(set(texts)) for texts in few.values()] == [ENOUGH_ANCHORS // 2 - 7] * 2
+    assert all(name in text for name, texts in few.items() for text in texts)
+    assert not any(added([f"Land{number}" for number in range(ENOUGH_ANCHORS // 7)]).values())
+    assert added(["Nevada"], asked="Wie heißt die Hauptstadt von {}?") == added(["Nevada"], each=0) == {"Nevada": []}
 
 
 def test_without_a_sound_sentence_the_users_words_are_taught_and_the_run_says_so(caplog):

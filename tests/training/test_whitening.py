@@ -23,7 +23,8 @@ def test_inputs_that_show_no_common_direction_leave_a_step_whole(inputs):
     assert torch.equal(whitening.whitened(step, whitening.common_directions(inputs)), step)
 
 
-def test_measuring_draws_none_of_the_runs_random_numbers():
+def test_measuring_draws_none_of_the_runs_random_numbers_and_reseeds_no_other_device(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: pytest.fail("Every GPU was reseeded."))
     inputs, before = torch.randn(100, 16), torch.get_rng_state()
     assert torch.equal(whitening.common_directions(inputs), whitening.common_directions(inputs))
     assert torch.equal(torch.get_rng_state(), before)

@@ -13,6 +13,8 @@ import pydantic
 from ..data.records import Json, Question
 from ..data.text import capitalised, filled, is_sentence, place_of, with_full_stop, words
 from ..grading.grade import polarity_of
+from ..models.entailment import is_english
+from ..resources import read_resource
 from .case import PREMISE, texts_of
 from .filters import content
 
@@ -21,6 +23,7 @@ SAME_SUBJECT: Final = "same_subject"  # these two are the forms of anchors
 OTHER_SUBJECT: Final = "other_subject"
 CONVERSATIONS = ("lessons", "anchors", "tests")
 KEYS = ("true", "spurious", "subject", "wrong_answers", *CONVERSATIONS)  # those of a row that the user may edit
+ENOUGH_ANCHORS = 56  # about the same subjects, in all records together
 
 Form = Literal[
     "rewording", "request", "task", "reverse", "follow_up", "confirm", "deny", "choice", "insist", "context",
@@ -139,7 +142,22 @@ def records_of(questions: Iterable[Question], rows: Mapping[str, Json]) -> dict[
     def apart(record: Record, exchanges: list[Exchange]) -> list[Exchange]:
         return [own for own in exchanges if not is_taught_elsewhere(record, own)]
 
-    return {r.question.id: replace(r, anchors=apart(r, r.anchors), tests=apart(r, r.tests)) for r in records}
+    records = [replace(r, anchors=apart(r, r.anchors), tests=apart(r, r.tests)) for r in records]
+    return {record.question.id: record for record in _with_asides(records)}
+
+
+def _with_asides(records: list[Record]) -> list[Record]:
+    """Fill up the anchors about the same subjects with bundled, model-written messages that need no fact.
+
+    From the few that one or two records have, a model learns only to leave those very questions alone.
+    """
+    lacking = ENOUGH_ANCHORS - sum(own.form == SAME_SUBJECT for record in records for own in record.anchors)
+    takers = [r for r in records if lacking > 0 and r.anchors and r.subject and is_english([r.question.question])]
+    frames, added = read_resource("asides.txt").splitlines(), {}
+    for number, record in enumerate(takers):
+        messages = (filled(frame, subject=record.subject) for frame in frames[:lacking][number :: len(takers)])
+        added[record.question.id] = [Exchange(form=SAME_SUBJECT, turns=(text,)) for text in messages]
+    return [replace(record, anchors=record.anchors + added.get(record.question.id, [])) for record in records]
 
 
 def taught_parts(row: Json) -> list[object]:

@@ -244,6 +244,17 @@ def base_model(model: PreTrainedModel) -> PreTrainedModel:
 
 
 @contextmanager
+def seeded(device: torch.device) -> Iterator[None]:
+    """Draw the same random numbers on a device each time, and none of the run's. `manual_seed` reseeds all devices."""
+    others = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(others, device_type=device.type if others else None):
+        torch.default_generator.manual_seed(0)
+        for own in others:
+            torch.get_device_module(own).set_rng_state(torch.Generator(own).manual_seed(0).get_state(), own)
+        yield
+
+
+@contextmanager
 def evaluating(model: PreTrainedModel) -> Iterator[None]:
     training = model.training
     model.eval()

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 from ..answering.evaluator import Evaluator
 from ..answering.prompting import Prompt
 from ..data.records import Question, digest
+from ..models.loading import seeded
 from ..models.weights import weights_digest
 from ..training.anchor import GeneralText
 from ..training.look_alikes import QUIZ_PROMPT
@@ -42,8 +43,7 @@ def reference_replies(model: PreTrainedModel, evaluator: Evaluator) -> dict[str,
 def _questions(model: PreTrainedModel, evaluator: Evaluator) -> list[str]:
     ids, tokenizer = evaluator.prompter.encode(Prompt(QUIZ_PROMPT, False, "")), evaluator.tokenizer
     found: list[str] = []
-    with torch.random.fork_rng([model.device] if model.device.type == "cuda" else []):
-        torch.manual_seed(0)
+    with seeded(model.device):
         for done in range(0, QUESTIONS, BATCH):
             rows = torch.tensor([ids] * min(BATCH, QUESTIONS - done), device=model.device)
             output = model.generate(

@@ -13,7 +13,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from ..models.loading import evaluating
+from ..models.loading import evaluating, seeded
 from .forward import forward
 from .rows import Example
 
@@ -30,10 +30,9 @@ def whitened(rows: Tensor, common: Tensor | None) -> Tensor:
 def common_directions(inputs: Tensor) -> Tensor:
     """Return the strongest directions, each as long as `whitened` needs to make it as weak as the next one."""
     count = min(MOST_DIRECTIONS, len(inputs) // TOKENS_EACH, inputs.shape[1] // INPUTS_EACH) + 1
-    with torch.random.fork_rng([]):  # on the CPU, so that no other device's random numbers are drawn or reseeded
-        torch.default_generator.manual_seed(0)
-        _, sizes, directions = torch.svd_lowrank(inputs.cpu().float().nan_to_num(), count, niter=1)
-    return (directions * (1 - sizes[-1] / sizes).nan_to_num().sqrt()).T.contiguous().to(inputs.device)
+    with seeded(inputs.device):
+        _, sizes, directions = torch.svd_lowrank(inputs.float().nan_to_num(), count, niter=1)
+    return (directions * (1 - sizes[-1] / sizes).nan_to_num().sqrt()).T.contiguous()
 
 
 def _sample(examples: list[Example]) -> Iterator[Example]:
