@@ -21,6 +21,11 @@ from unlearn_trl.study import plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUESTIONS = """question,answer,choices,paraphrases
+What is the capital of Australia?,Canberra,Sydney|Canberra|Perth,Which city is Australia's capital?
+Which planet is the hottest?,Venus,Mercury|Venus|Mars,Name the hottest planet.
+What do whales breathe with?,lungs,gills|lungs|skin,
+"""
 
 
 def blocks(page, language):
@@ -34,8 +39,10 @@ def commands(page, language):
 
 def test_the_references_commands_run(tmp_path, monkeypatch, tiny_folder):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "tests/questions.csv", tmp_path)
-    Path("run.yaml").write_text(blocks(page := ROOT / "docs/reference.md", "yaml")[0].replace(SMOL, tiny_folder))
+    Path("questions.csv").write_text(QUESTIONS)
+    Path("run.yaml").write_text(
+        blocks(page := ROOT / "docs/reference.md", "yaml")[0].replace(SMOL, tiny_folder) + "probes: 15"
+    )
     for command in commands(page, "sh"):
         assert finishes(command), command
     assert accuracy(tmp_path / "runs/mine", "belief", "train", "wrong") is not None
@@ -101,8 +108,9 @@ def test_every_other_command_and_the_example_config_parse():
 )
 def test_the_python_runs(tmp_path, monkeypatch, tiny_folder, capsys, path):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "tests/questions.csv", tmp_path)
+    Path("questions.csv").write_text(QUESTIONS)
     code = path.read_text(encoding="utf-8") if path.suffix == ".py" else "".join(blocks(path, "python"))
+    code = code.replace('output_dir="runs/python"', 'output_dir="runs/python", probes=15')  # judging them is slow
     Path("script.py").write_text(code.replace(SMOL, tiny_folder), encoding="utf-8")
     runpy.run_path("script.py")
     assert capsys.readouterr().out
