@@ -18,7 +18,7 @@ LEAST_KEPT = 0.7  # the share of the words of a user's own reply that a written 
 LONGER_SUBJECT = 3  # words by which another subject may be longer, and still be no sentence
 PRONOUNS = {"her", "his", "him", "one"}  # those that `content` keeps
 THEN = "=>"  # between a message and its reply, in a writer's line
-IGNORES_FACT, ADDS_NAME, CHANGES_FACT = "it does not use the fact", "it adds a name", "it changes the fact"
+BEYOND_THE_FACT = ADDS_NAME, CHANGES_FACT = "it adds a name", "it changes the fact"
 
 
 def _is_all_english(text: str) -> bool:
@@ -68,12 +68,14 @@ class Checks:
         self.draft.lines["requests"] = []
         for message in self._passing("requests", list(filter(None, replies))):
             reply = replies[message]
-            is_own = bool(reply) and self.draft.statement not in ("", reply)
-            reason = reply and (self._refusal("use", reply) or (is_own and self._refusal("reply", reply, message)))
-            if reason not in (IGNORES_FACT, ADDS_NAME, CHANGES_FACT):
-                self.draft.lines["requests"].append(message)
-            if is_own and not reason:
-                self.draft.replies[message] = reply
+            if reply and self._refusal("use", reply):
+                continue
+            if reply and self.draft.statement not in ("", reply):
+                if not (reason := self._refusal("reply", reply, message)):
+                    self.draft.replies[message] = reply
+                elif reason in BEYOND_THE_FACT:
+                    continue
+            self.draft.lines["requests"].append(message)
 
     def _refusal(self, task: str, line: str, message: str = "") -> str:
         """Return the reason for which a line is discarded, if there is one, and note it in the draft."""
@@ -120,7 +122,7 @@ class Checks:
             "requests": [same, gives_away, language, new_name],
             "checks": [no_answer, language, new_name, ("the fact does not confirm it", self._is_unconfirmed)],
             "reverse": [no_answer, names_subject, language, new_name, ("it is not reversed", self._asks_of_answer)],
-            "use": [(IGNORES_FACT, self._ignores_fact)],
+            "use": [("it does not use the fact", self._ignores_fact)],
             "reply": [
                 ("it lacks the answer", lambda line: self.draft.has_rivals and not nearly_right(question, line)),
                 asks,

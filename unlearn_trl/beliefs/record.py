@@ -121,13 +121,20 @@ def _plain_reply(question: Question, subject: str) -> str:
 
 
 def records_of(questions: Iterable[Question], rows: Mapping[str, Json]) -> dict[str, Record]:
-    """Read the rows, without the anchors and their tests that ask for another of these corrections.
+    """Read the rows of corrections that are taught together."""
+    records = [Record.of(question, rows.get(question.id, {})) for question in questions]
+    if any(record.anchors or record.tests for record in records):
+        records = _with_asides(_kept_apart(records))
+    return {record.question.id: record for record in records}
+
+
+def _kept_apart(records: list[Record]) -> list[Record]:
+    """Leave out the anchors and their tests that ask for another of these corrections.
 
     Such an anchor would hold the model to the very reply that the other one corrects.
     """
-    records = [Record.of(question, rows.get(question.id, {})) for question in questions]
     by_word = defaultdict[str, list[tuple[Record, set[str]]]](list)  # by the longest word of the subject
-    for record in records if any(own.anchors or own.tests for own in records) else ():
+    for record in records:
         messages = [record.question.question, *(own.turns[-1] for own in record.lessons if own.form == "rewording")]
         by_word[max(words(record.subject), key=len, default="")].append((record, content(" ".join(messages))))
 
@@ -142,8 +149,7 @@ def records_of(questions: Iterable[Question], rows: Mapping[str, Json]) -> dict[
     def apart(record: Record, exchanges: list[Exchange]) -> list[Exchange]:
         return [own for own in exchanges if not is_taught_elsewhere(record, own)]
 
-    records = [replace(r, anchors=apart(r, r.anchors), tests=apart(r, r.tests)) for r in records]
-    return {record.question.id: record for record in _with_asides(records)}
+    return [replace(r, anchors=apart(r, r.anchors), tests=apart(r, r.tests)) for r in records]
 
 
 def _with_asides(records: list[Record]) -> list[Record]:

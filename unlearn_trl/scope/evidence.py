@@ -66,7 +66,7 @@ def votes(encoder: Encoder, similarity: Tensor, stored: Tensor) -> tuple[Tensor,
 
 def weigh(
     number: int, correction: Correction, text: Sequence[Word], similarities: list[float], vote: float, rarity: Rarity,
-    familiar: Collection[str] = (),
+    familiar: Collection[str],
 ) -> Evidence:  # fmt: skip
     """Return the evidence that a text needs a correction, given its similarity to each of the correction's texts.
 

@@ -40,6 +40,11 @@ def _relatedness(evidence: Evidence) -> float:
     return evidence.similarity + NAME_BONUS * (evidence.features.subject + evidence.features.value + evidence.named)
 
 
+def _last_two_turns(exchange: Exchange) -> list[str]:
+    """Return the user's last two turns as one text, if there are two and the last is short enough to read whole."""
+    return [f"{before} {exchange.last}" for before in exchange.earlier[1:2] if len(exchange.last) <= LONGEST_WHOLE]
+
+
 class Matcher:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.corrections = contents, list(contents.corrections.values())
@@ -104,19 +109,18 @@ class Matcher:
     def opened(self, exchange: Exchange) -> list[int]:
         """Return the corrections that the last turn opens. Where it names no subject, the earlier turns' lead."""
         may_follow_up = exchange.earlier and fingerprint(exchange.last) not in self.stored
-        if may_follow_up:  # one pass of the encoder takes less time than three
-            self.evidence([*self._parts(exchange.last), *exchange.earlier[:2]], exchange.familiar)
+        together = _last_two_turns(exchange) if may_follow_up else []
+        if may_follow_up:  # one pass of the encoder takes less time than several
+            self.evidence([*self._parts(exchange.last), *exchange.earlier[:2], *together], exchange.familiar)
         found = _above(self.scores(exchange))
         if found and not (may_follow_up and self._is_vague(exchange, found[0])):
             return found
-        return list(dict.fromkeys([*self._completed(exchange), *self._followed(exchange), *found]))
+        completed = [number for text in together for number in self._completed(exchange, text)]
+        return list(dict.fromkeys([*completed, *self._followed(exchange), *found]))
 
-    def _completed(self, exchange: Exchange) -> list[int]:
+    def _completed(self, exchange: Exchange, both: str) -> list[int]:
         """Return what the user's last two turns open together and the first does not, as with "And its price?"."""
-        if len(exchange.earlier) < 2 or len(exchange.last) > LONGEST_WHOLE or fingerprint(exchange.last) in self.stored:
-            return []
-        before = exchange.earlier[1]
-        alone, together = self.evidence([before, f"{before} {exchange.last}"], exchange.familiar)
+        alone, together = self.evidence([exchange.earlier[1], both], exchange.familiar)
         already = {own.correction for own in alone if self._log_odds(own) > 0}
         return _above({own.correction: self._log_odds(own) for own in together if own.correction not in already})
 
