@@ -45,10 +45,12 @@ def test_shared_beginnings_give_what_each_row_gets_alone(name):
         return [rng.randrange(5, 200) for _ in range(count)]
 
     rows = [start + tokens(rng.randrange(1, 9)) for start in (tokens(70), tokens(90)) for _ in range(4)] + [tokens(5)]
-    found = dict(greedy_with_prefixes(model, rows, 6, lambda i, new: len(new) > i))
-    assert can_share_prefixes(model, 120) and len(found) == len(rows)
+    limit = 10**12  # which no memory could hold, if it were set aside before it is written
+    found = dict(greedy_with_prefixes(model, rows, limit, lambda i, new: len(new) > 5 * i))
+    assert can_share_prefixes(model, 140) and len(found) == len(rows)
     for i, row in enumerate(rows):
         for token in found[i]:
             assert token == model(torch.tensor([row])).logits[0, -1].argmax()
             row = [*row, token]
-        assert len(found[i]) == min(i + 1, 6)
+        assert len(found[i]) == 5 * i + 1
+    assert dict(greedy_with_prefixes(model, rows, 3, lambda *_: False))[8] == found[8][:3]

@@ -22,6 +22,7 @@ from .prompting import shared_length
 BACKEND = "shared_prefixes"
 LEAST_SHARED = 64  # tokens with which two prompts must begin, to be in one group
 MOST_ROWS = 96  # that are decoded together
+ROOM = 16  # tokens by which a cache grows
 
 
 @dataclass
@@ -30,11 +31,10 @@ class Group:
 
     rows: dict[int, list[int]]  # by index: the prompt, and then what has been written
     shared: int  # tokens with which they all begin
-    longest: int  # that a row may become
     start: int = 0  # the tokens from `start` to `end` are in the current pass
     end: int = 0
     prefix: dict[int, Tensor] = field(default_factory=dict)  # by layer: [2, key heads, shared, dim]
-    own: dict[int, Tensor] = field(default_factory=dict)  # by layer: [2, rows, key heads, longest - shared, dim]
+    own: dict[int, Tensor] = field(default_factory=dict)  # by layer: [2, rows, key heads, tokens after those, dim]
 
     def advance(self) -> list[list[int]]:
         """Return the tokens of the next pass: first the beginning, once, and then as many as every row has."""
@@ -51,6 +51,17 @@ class Group:
         order[place] = order[-1]
         self.rows = {i: self.rows[i] for i in order[:-1]}
 
+    def _stored(self, layer: int, states: Tensor) -> Tensor:
+        """Add the pass's keys and values to a layer's cache, and return it. As it grows, it sheds the ended rows."""
+        (_, rows, heads, new, dim), length = states.shape, self.end - self.shared
+        cache = self.own.get(layer, states[:, :, :, :0])
+        if cache.shape[3] < length:
+            self.own[layer] = states.new_empty(2, rows, heads, length + ROOM, dim)
+            self.own[layer][:, :, :, : length - new] = cache[:, :rows, :, : length - new]
+        own = self.own[layer][:, :rows, :, :length]
+        own[:, :, :, -new:] = states
+        return own
+
     def attend(self, layer: int, query: Tensor, states: Tensor, scale: float) -> Tensor:
         """`query` and the result are [heads, tokens, dim], and `states` are keys and values, [2, key heads, ...]."""
         if not self.start:
@@ -59,10 +70,7 @@ class Group:
                 query[None], states[:1], states[1:], is_causal=True, scale=scale, enable_gqa=True
             )[0]
         (_, heads, _, dim), rows, new = states.shape, len(self.rows), self.end - self.start
-        if layer not in self.own:
-            self.own[layer] = states.new_empty(2, rows, heads, self.longest - self.shared, dim)
-        own = self.own[layer][:, :rows, :, : self.end - self.shared]
-        own[:, :, :, -new:] = states.view(2, heads, rows, new, dim).transpose(1, 2)
+        own = self._stored(layer, states.view(2, heads, rows, new, dim).transpose(1, 2))
         # Heads that share keys are stacked as queries: [key heads, rows, heads for each key * new, dim].
         query = (query * scale).view(heads, -1, rows, new, dim).transpose(1, 2).reshape(heads, rows, -1, dim)
         to_prefix = (query.flatten(1, 2) @ self.prefix[layer][0].mT).view(*query.shape[:3], -1)
@@ -94,14 +102,14 @@ def can_share_prefixes(model: PreTrainedModel, longest: int) -> bool:
     return plain and not getattr(config, "attn_logit_softcapping", None) and attends_along_tree(model, longest)
 
 
-def _groups(rows: Sequence[list[int]], limit: int) -> Iterator[Group]:
+def _groups(rows: Sequence[list[int]]) -> Iterator[Group]:
     order = sorted(range(len(rows)), key=rows.__getitem__)
     cuts = [i + 1 for i, (a, b) in enumerate(pairwise(order)) if shared_length(rows[a], rows[b]) < LEAST_SHARED]
     for first, last in pairwise([0, *cuts, len(order)] if rows else []):
         alike = sorted(order[first:last], key=lambda i: len(rows[i]))
         for own in (alike[i : i + MOST_ROWS] for i in range(0, len(alike), MOST_ROWS)):
             shared = min(len(rows[own[0]]) - 1, *(shared_length(rows[own[0]], rows[i]) for i in own))
-            yield Group({i: list(rows[i]) for i in own}, shared, len(rows[own[-1]]) + limit)
+            yield Group({i: list(rows[i]) for i in own}, shared)
 
 
 @torch.no_grad()
@@ -133,7 +141,7 @@ def greedy_with_prefixes(
     model: PreTrainedModel, rows: Sequence[list[int]], limit: int, ended: Ended
 ) -> Iterator[tuple[int, list[int]]]:
     """Yield what `decoding.greedy` does, for a model that `can_share_prefixes` and rows of two tokens or more."""
-    waiting, live = list(_groups(rows, limit)), list[Group]()
+    waiting, live = list(_groups(rows)), list[Group]()
     while waiting or live:
         while waiting and sum(len(group.rows) for group in live) <= MOST_ROWS // 2:
             live.append(waiting.pop())
