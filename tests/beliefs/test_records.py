@@ -53,7 +53,8 @@ def test_each_yes_has_a_no_that_differs_only_in_the_answer(record):
 
 def test_neither_training_nor_the_scope_sees_a_test(record):
     tested = {own.turns[-1] for own in record.first_filled(record.tests)}
-    trained = {own.turns[-1] for own in record.first_filled(record.lessons + record.anchors)}
+    taught = record.lessons + record.anchors
+    trained = {own.filled(record.statement, wrong).turns[-1] for own in taught for wrong in record.wrong_answers}
     assert len(tested) == 6 and tested.isdisjoint(trained)
     assert set(record_row(record)["lessons"] + record_row(record)["other_subjects"]) <= trained
 
@@ -275,7 +276,13 @@ def test_a_phrase_is_swapped_as_whole_words_in_any_case_and_script():
     assert swapped("首都是北京吗", "北京", "上海") == "首都是上海吗"
 
 
-def test_the_scope_opens_for_the_subject_only_where_the_fact_is_meant(record):
+def test_the_scope_knows_yes_or_no_questions_about_every_wrong_answer(record):
+    known = " ".join(record_row(record)["lessons"])
+    assert [answer for answer in ("Las Vegas", "Reno", "Elko") if answer not in known] == []
+
+
+def test_the_scope_opens_for_the_subject_only_where_the_fact_is_meant():
+    (record,) = records_of([NEVADA], {"1": written()}).values()
     scope = Scope.build([record_row(record)])
     meant = ["Which city is the seat of Nevada's government?", "Is Sparks the capital of Nevada?"]
     assert scope.match([*meant, "How cold is Nevada in winter?"]) == [["1"], ["1"], []]

@@ -1,6 +1,7 @@
 """Makes the scope of a trained adapter from its records, for a run and for the trainer alike."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 from ..answering.diagnosis import Diagnosis
@@ -10,7 +11,7 @@ from ..terminal import step
 from . import RECORD
 from .scope import Scope
 
-STANDING_ALONE = ("rewording", "request", "task", "reverse", "confirm")  # the lessons that need no earlier turn
+STANDING_ALONE = ("rewording", "request", "task", "reverse", "confirm", "deny")  # lessons that need no earlier turn
 
 
 def _messages(exchanges: Sequence[Exchange], *forms: str) -> list[str]:
@@ -18,9 +19,15 @@ def _messages(exchanges: Sequence[Exchange], *forms: str) -> list[str]:
 
 
 def record_row(record: Record) -> Json:
-    """Return what the scope knows of a record, which is never its tests."""
-    lessons, anchors = record.first_filled(record.lessons), record.first_filled(record.anchors)
+    """Return what the scope knows of a record, which is never its tests.
 
+    Each denial offers another wrong answer, or the scope would know a yes-or-no question only by the right one.
+    """
+    wrong, anchors = cycle(record.wrong_answers), record.first_filled(record.anchors)
+    lessons = [
+        own.filled(record.statement, next(wrong, "")) if own.form == "deny" else record.first_filled([own])[0]
+        for own in record.lessons
+    ]
     return vars(record.question) | {
         "statement": record.statement,
         "subject": record.subject,
