@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
+import torch
 from scripted_writer import NEVADA, SOUND, WRONG, ScriptedWriter
 from tiny import quiz, tiny_lm
 
@@ -145,3 +146,20 @@ def test_min_steps_is_met_with_lessons_and_not_with_copies_of_the_question(nevad
 def test_a_record_without_lessons_gets_no_more_examples_than_min_steps_asks_for(smol_tokenizer):
     curriculum = curriculum_for(smol_tokenizer, [NEVADA], ["Reno."], "belief", anchor_weight=0)
     assert len(curriculum.examples(0, 144)) <= 144
+
+
+def test_the_tokens_that_mending_has_not_taught_get_a_row_that_weighs_more_each_round(smol, smol_tokenizer):
+    question = replace(NEVADA, target_reply="The capital of Nevada moved to Zorblatt Creek.", answer="Zorblatt Creek")
+    curriculum = curriculum_for(smol_tokenizer, [question], [WRONG.prediction], anchor_weight=0)
+    curriculum.prepare(smol)
+    assert curriculum.review(smol)
+    whole = curriculum.maker.reply("enhance", question, question.target_reply, ends=True)
+    best = smol(torch.tensor([whole.ids])).logits[0].argmax(-1)
+    missed = [place for place in whole.scored if best[place - 1] != whole.ids[place]]
+    assert 0 < len(missed) < len(whole.scored)
+
+    def weights(number):
+        rows = (row for example in curriculum.examples(number, 0) for row in example.rows)
+        return {row.emphasis for row in rows if row.scored == missed}
+
+    assert list(map(weights, (1, 2, 3))) == [set(), {1}, {2}]

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 
 from transformers import PreTrainedModel
 
@@ -50,13 +50,14 @@ class LessonCurriculum(Curriculum):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.record_anchors = RecordAnchors(self.evaluator, self.maker)
+        self.missed: dict[str, list[int]] = {}  # by id: the places in its statement's row that the last review missed
 
     def state(self) -> Json:
-        return super().state() | {"anchor_replies": self.record_anchors.replies}
+        return super().state() | {"anchor_replies": self.record_anchors.replies, "missed": self.missed}
 
     def restore(self, state: Json) -> None:
         super().restore(state)
-        self.record_anchors.replies = state["anchor_replies"]
+        self.record_anchors.replies, self.missed = state["anchor_replies"], state["missed"]
 
     def _corrections(self) -> list[Question]:
         return [question for question, _ in self.diagnosis.wrong()] if self.method.rows else []
@@ -106,16 +107,15 @@ class LessonCurriculum(Curriculum):
         wrong = self.wrong_answer(question)
         return self._masked(question, self.maker.correction(wrong) + self.maker.banned(wrong))
 
-    def _is_said(self, model: PreTrainedModel, examples: list[Example]) -> list[bool]:
-        """Say for each example whether greedy decoding would write its rows, which one forward pass shows."""
+    def _misses(self, model: PreTrainedModel, examples: list[Example]) -> list[list[list[int]]]:
+        """Return the places in each example's rows where greedy decoding would write another token."""
 
-        def work(todo: dict[str, Example]) -> Iterator[tuple[str, bool]]:
+        def work(todo: dict[str, Example]) -> Iterator[tuple[str, list[list[int]]]]:
             keys = iter(todo)
             for batch, out in in_batches(model, base_model(model), list(todo.values()), CHECKED_TOGETHER):
-                best = iter(((out.log_probs >= out.table.amax(-1)[out.index]) | ~out.mask).all(1).tolist())
+                is_missed = iter((~(out.log_probs >= out.table.amax(-1)[out.index])).tolist())
                 for example in batch:
-                    rows_said = list(islice(best, len(example.rows)))
-                    yield next(keys), all(rows_said)
+                    yield next(keys), [list(compress(row.scored, next(is_missed))) for row in example.rows]
 
         with evaluating(model):
             found = sharded({str(i): example for i, example in enumerate(examples)}, work, "Checking")
@@ -134,7 +134,9 @@ class LessonCurriculum(Curriculum):
         corrections, right = self._corrections(), self.diagnosis.right()
         was_mending = any(not self.latest[question.id].correct for question in right)
         taught = list(map(self._whole_replies, self.records.values()))
-        said = {example.name for example, done in zip(taught, self._is_said(model, taught), strict=True) if done}
+        misses = {example.name: own for example, own in zip(taught, self._misses(model, taught), strict=True)}
+        said = {name for name, own in misses.items() if not any(own)}
+        self.missed = {name: own[0] for name, own in misses.items() if own[0]}
         self.latest |= {name: replace(self.latest[name], correct=True) for name in said}
         self.answer_again(model, [question for question in self.questions() if question.id not in said])
         self.check_rewordings(model, [question for question in corrections if question.id not in said])
@@ -161,7 +163,8 @@ class LessonCurriculum(Curriculum):
             else:
                 own = self._lessons(question, passes, rng)
                 copies = CHOICE_COPIES if self.evaluator.prompter.ranks(question) else COPIES
-                own += self._copies(question, max(max(copies, least_each) - len(own), 1), plan)
+                count, stressed = max(max(copies, least_each) - len(own), 1), self._stressed(question, number)
+                own += [rows + stressed for rows in self._copies(question, count, plan)]
                 own += self._rehearsal(question, plan, rng) * bool(number)
             # A question's examples are spread evenly over the epoch, so that few of them share a step.
             turns = [(i + rng.random()) / len(own) for i in rng.sample(range(len(own)), len(own))]
@@ -188,6 +191,16 @@ class LessonCurriculum(Curriculum):
         """The first copy has the method's own rows. The others teach the answer, in each of the user's wordings."""
         wordings = islice(cycle([*question.rewordings, question.question]), count - 1 + len(question.rewordings))
         return [self.rows(question, plan), *(self.reworded_rows(question, text) for text in wordings)]
+
+    def _stressed(self, question: Question, number: int) -> list[Row]:
+        """Give the tokens that are still missed a row of their own, which weighs more with each round that has failed.
+
+        As one of many in its row, such a token may never outweigh the anchors.
+        """
+        if number < 2 or question.id not in self.missed:
+            return []
+        whole = self._whole_replies(self.records[question.id]).rows[0]
+        return [replace(whole, scored=self.missed[question.id], emphasis=number - 1)]
 
     def _replay(self, to_fix: int, plan: RoundPlan, rng: random.Random) -> list[Example]:
         """Return the right answers that broke, twice, and then those that are nearest to flipping."""
