@@ -13,6 +13,11 @@ from unlearn_trl.answering import writers
 from unlearn_trl.settings import DEFAULT_WRITER
 
 
+def pytest_collection_modifyitems(items):
+    """A slow test that starts late leaves the other cores idle until it ends."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
 @pytest.fixture(autouse=True)
 def quick_collections():
     """Releasing a model collects garbage, which would otherwise scan every imported library each time."""

@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import openpyxl
@@ -110,7 +111,7 @@ def test_the_python_runs(tmp_path, monkeypatch, tiny_folder, capsys, path):
     monkeypatch.chdir(tmp_path)
     Path("questions.csv").write_text(QUESTIONS)
     code = path.read_text(encoding="utf-8") if path.suffix == ".py" else "".join(blocks(path, "python"))
-    code = code.replace('output_dir="runs/python"', 'output_dir="runs/python", probes=15')  # judging them is slow
+    monkeypatch.setattr(unlearn_trl, "rectify", partial(unlearn_trl.rectify, probes=15))  # judging them is slow
     Path("script.py").write_text(code.replace(SMOL, tiny_folder), encoding="utf-8")
     runpy.run_path("script.py")
     assert capsys.readouterr().out

@@ -2,12 +2,14 @@
 
 from importlib.resources import files
 
+import pytest
 from tiny import SMOL
 
 from unlearn_trl import CorrectedModel
 from unlearn_trl.cli.main import main
 
 
+@pytest.mark.slow
 def test_a_correction_holds_in_other_words_and_forms_and_leaves_the_rest_alone(tmp_path):
     (data := tmp_path / "questions.csv").write_text("question,answer\nIn which city is the Atomium?,Brussels\n")
     given = ["--model", SMOL, "--data", data, "--records", files("unlearn_trl.resources") / "demo_records.jsonl"]

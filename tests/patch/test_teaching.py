@@ -61,6 +61,7 @@ def test_a_reversed_denied_or_looping_sentence_is_never_taught(parts, proposal, 
     assert (proposal + "." in pool) == kept and pool[-1] == "Who is the mother of Anu? Tiva."
 
 
+@pytest.mark.slow
 def test_a_patch_fixes_a_paraphrase_and_adds_nothing_for_another_subject(smol, smol_tokenizer, tmp_path, monkeypatch):
     monkeypatch.setattr("unlearn_trl.patch.reference._questions", lambda *_: [])
     monkeypatch.setattr("unlearn_trl.training.anchor.GeneralText.prompts", lambda *_: ["Say hello.", "What is rain?"])

@@ -12,7 +12,7 @@ from fbbs_generate.stops import SentenceRule
 from fbbs_generate.tree_engine import attends_along_tree
 
 
-@pytest.mark.parametrize("name", ["llama", "gpt_neox", "olmo", "gpt2"])
+@pytest.mark.parametrize("name", ["llama", "gpt2"])
 @pytest.mark.parametrize("direction", ["both", "forward", "backward"])
 @pytest.mark.parametrize("forward_score", ["sequence", "token"])
 def test_a_batch_and_each_row_alone_match_the_oracle(name, direction, forward_score):

@@ -16,6 +16,7 @@ from .rule import Check, checks
 from .verdict import decide, decision_of, objections, rivals
 
 RESULT_TONES = {"fails": "bad", "undecided": "unsure", "passes": "good"}  # the worst first
+TEMPLATES = Environment(loader=PackageLoader("unlearn_trl", "resources"), autoescape=True, undefined=StrictUndefined)
 
 
 def _link(label: str, filters: Filters) -> str:
@@ -77,9 +78,6 @@ def _curves(log: list[Json]) -> list[Json]:
 
 
 def render_report(outcome: Outcome) -> str:
-    environment = Environment(
-        loader=PackageLoader("unlearn_trl", "resources"), autoescape=True, undefined=StrictUndefined
-    )
     curves = {
         label: _curves(entry.get("log", []))
         for label, entry in outcome.record["variants"].items()
@@ -88,7 +86,7 @@ def render_report(outcome: Outcome) -> str:
     verdict, listing = decide(outcome), Listing(outcome)
     used = {tag for rows in listing.rows.values() for row in rows for tag in row.tags}
     tags = TAGS | {"Other": {tag: words for tag, words in TAGS["Other"].items() if tag in used}}
-    page = environment.get_template("report.html.jinja").render(
+    page = TEMPLATES.get_template("report.html.jinja").render(
         outcome=outcome, verdict=verdict, listing=listing, summary=summary, curves=curves,
         data=_page_data(outcome, listing),
         name=Path(outcome.folder).resolve().name, date=outcome.record["evaluated"][:10],
