@@ -5,8 +5,9 @@ from itertools import cycle
 from pathlib import Path
 
 from ..answering.diagnosis import Diagnosis
-from ..beliefs.record import OTHER_SUBJECT, SAME_SUBJECT, Exchange, Record, records_of
+from ..beliefs.record import OTHER_SUBJECT, SAME_SUBJECT, WRONG, Exchange, Record, records_of
 from ..data.records import Json
+from ..data.text import filled
 from ..terminal import step
 from . import RECORD
 from .scope import Scope
@@ -24,14 +25,12 @@ def record_row(record: Record) -> Json:
     Each denial offers another wrong answer, or the scope would know a yes-or-no question only by the right one.
     """
     wrong, anchors = cycle(record.wrong_answers), record.first_filled(record.anchors)
-    lessons = [
-        own.filled(record.statement, next(wrong, "")) if own.form == "deny" else record.first_filled([own])[0]
-        for own in record.lessons
-    ]
+    lessons = _messages(record.lessons, *STANDING_ALONE)
+    lessons = [filled(text, statement=record.statement, wrong=next(wrong) if WRONG in text else "") for text in lessons]
     return vars(record.question) | {
         "statement": record.statement,
         "subject": record.subject,
-        "lessons": _messages(lessons, *STANDING_ALONE),
+        "lessons": lessons,
         "other_questions": _messages(anchors, SAME_SUBJECT),
         "other_subjects": _messages(anchors, OTHER_SUBJECT),
     }

@@ -199,7 +199,7 @@ class LessonCurriculum(Curriculum):
         """
         if number < 2 or question.id not in self.missed:
             return []
-        whole = self._whole_replies(self.records[question.id]).rows[0]
+        whole = self.maker.reply("enhance", question, self.records[question.id].statement, ends=True)
         return [replace(whole, scored=self.missed[question.id], emphasis=number - 1)]
 
     def _replay(self, to_fix: int, plan: RoundPlan, rng: random.Random) -> list[Example]:
