@@ -27,7 +27,7 @@ SAME_TEXT = 0.995  # the similarity from which a message is one that the scope h
 def _nearest(scope: Scope, texts: Sequence[str]) -> list[tuple[float, str] | None]:
     """Return each text's log-odds for its likeliest correction, and that one's id, if it is near any."""
     related = ([e for e in own if e.similarity >= RELATED or e.log_odds > 0] for own in scope.evidence(texts))
-    return [max(((e.log_odds, scope.ids[e.correction]) for e in own), default=None) for own in related]
+    return [max(((scope.matcher.log_odds(e), scope.ids[e.correction]) for e in own), default=None) for own in related]
 
 
 def _distinct(scope: Scope, messages: Sequence[str]) -> dict[str, int]:

@@ -83,8 +83,11 @@ class Matcher:
     def _words(self, text: str, exchange: Exchange) -> list[Word]:
         return words(text, exchange.familiar, self.index.language)
 
-    def _log_odds(self, evidence: Evidence) -> float:
-        """A narrow scope asks for a near wording, or for both the subject and a value, as in a yes-or-no question."""
+    def log_odds(self, evidence: Evidence) -> float:
+        """Return the log-odds that open a correction above 0.
+
+        A narrow scope asks for a near wording, or for both the subject and a value, as in a yes-or-no question.
+        """
         names_both = evidence.features.subject >= HALF and evidence.features.value > 0
         if self.contents.narrow and evidence.similarity < NARROW and not names_both:
             return min(evidence.log_odds, evidence.similarity - NARROW)
@@ -100,7 +103,7 @@ class Matcher:
         context = [word for text in around for word in self._words(text, exchange) if word.is_name]
         for own in self.evidence([part for part, scores in known.items() if scores is None], exchange.familiar):
             for evidence in own:
-                number, log_odds = evidence.correction, self._log_odds(evidence)
+                number, log_odds = evidence.correction, self.log_odds(evidence)
                 if evidence.is_vague and has_foreign_name(self.corrections[number], context, self.encoder.rarity):
                     log_odds = min(log_odds, -SURE)
                 found.append((number, log_odds))
@@ -121,8 +124,8 @@ class Matcher:
     def _completed(self, exchange: Exchange, both: str) -> list[int]:
         """Return what the user's last two turns open together and the first does not, as with "And its price?"."""
         alone, together = self.evidence([exchange.earlier[1], both], exchange.familiar)
-        already = {own.correction for own in alone if self._log_odds(own) > 0}
-        return _above({own.correction: self._log_odds(own) for own in together if own.correction not in already})
+        already = {own.correction for own in alone if self.log_odds(own) > 0}
+        return _above({own.correction: self.log_odds(own) for own in together if own.correction not in already})
 
     def _is_vague(self, exchange: Exchange, number: int) -> bool:
         whole = self.evidence(self._parts(exchange.last)[:1], exchange.familiar)

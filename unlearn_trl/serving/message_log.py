@@ -10,8 +10,7 @@ from pathlib import Path
 
 from ..data.records import Json
 from ..scope.check import Fault
-from ..scope.routing import Route, last_message
-from ..scope.scope import Scope
+from ..scope.routing import Route, Router, last_message
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +34,10 @@ class MessageLog:
             logger.warning(f"A message could not be written to {self.path}: {error.strerror}.")
 
 
-def entry_for(route: Route, scope: Scope | None) -> Json:
+def entry_for(route: Route, router: Router) -> Json:
     """Return what the log says of a message before it is answered."""
     message = last_message(route.messages)
-    name, log_odds = (scope and scope.nearest([message])[0]) or (None, math.inf)
+    name, log_odds = router.nearest(message) or (None, math.inf)
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "message": message,

@@ -101,7 +101,7 @@ class Service:
 
     def _route(self, deployment: Deployment, request: ChatRequest) -> tuple[Route, Json]:
         (route,) = deployment.router.route([request.conversation(deployment.release.system_prompt)])
-        return route, entry_for(route, deployment.router.scope) if self.log else {}
+        return route, entry_for(route, deployment.router) if self.log else {}
 
     async def respond(self, request: ChatRequest) -> AsyncGenerator[Head | bytes, None]:
         """Yield the response. While none of it has gone out, a request that the upstream drops is sent again."""
