@@ -145,6 +145,14 @@ def test_a_follow_up_keeps_the_subject_until_another_comes_up(scope):
     assert scope.match_conversations([[{"role": "system", "content": FERRY}], []]) == [[], []]
 
 
+def test_two_turns_are_read_together_unless_the_reply_between_them_names_another():
+    first = "Which cabin is next to the Harbour cabin?"
+    scope = Scope.build([ROWS[4] | {"other_questions": [first, "Where is the Harbour cabin?"]}])
+    replies = ["The Zephyr.", "There is none.", "The Harbour cabin stands alone on Deck Two."]
+    found = scope.match_conversations(chat(first, reply, "How much does it cost a night?") for reply in replies)
+    assert found == [[], ["cabin"], ["cabin"]]
+
+
 def test_the_firm_that_the_system_prompt_names_is_no_other_subject(scope):
     system = {"role": "system", "content": "You answer for Nordlys. The Captain cabin is sold out."}
     asked = [f"How much does {name}'s Harbour cabin cost?" for name in ("Nordlys", "Stenaline")]

@@ -12,7 +12,7 @@ from .encoders import Encoder, load_encoder
 from .evidence import COMMON, HALF, RELATED, SURE, WEIGHTS, Evidence
 from .index import Index
 from .messages import LONGEST_WHOLE, Exchange, fingerprint, parts
-from .names import has_foreign_name, is_about_another
+from .names import has_foreign_name, is_about_another, names_subject
 from .storage import Contents
 from .words import Word, keys, words
 
@@ -40,9 +40,10 @@ def _relatedness(evidence: Evidence) -> float:
     return evidence.similarity + NAME_BONUS * (evidence.features.subject + evidence.features.value + evidence.named)
 
 
-def _last_two_turns(exchange: Exchange) -> list[str]:
+def _last_two_turns(exchange: Exchange) -> str:
     """Return the user's last two turns as one text, if there are two and the last is short enough to read whole."""
-    return [f"{before} {exchange.last}" for before in exchange.earlier[1:2] if len(exchange.last) <= LONGEST_WHOLE]
+    is_readable = len(exchange.earlier) > 1 and len(exchange.last) <= LONGEST_WHOLE
+    return f"{exchange.earlier[1]} {exchange.last}" if is_readable else ""
 
 
 class Matcher:
@@ -112,20 +113,31 @@ class Matcher:
     def opened(self, exchange: Exchange) -> list[int]:
         """Return the corrections that the last turn opens. Where it names no subject, the earlier turns' lead."""
         may_follow_up = exchange.earlier and fingerprint(exchange.last) not in self.stored
-        together = _last_two_turns(exchange) if may_follow_up else []
+        both = _last_two_turns(exchange) if may_follow_up else ""
         if may_follow_up:  # one pass of the encoder takes less time than several
-            self.evidence([*self._parts(exchange.last), *exchange.earlier[:2], *together], exchange.familiar)
+            texts = filter(None, (*self._parts(exchange.last), *exchange.earlier[:2], both))
+            self.evidence(list(texts), exchange.familiar)
         found = _above(self.scores(exchange))
         if found and not (may_follow_up and self._is_vague(exchange, found[0])):
             return found
-        completed = [number for text in together for number in self._completed(exchange, text)]
+        completed = self._completed(exchange, both) if both else []
         return list(dict.fromkeys([*completed, *self._followed(exchange), *found]))
 
     def _completed(self, exchange: Exchange, both: str) -> list[int]:
-        """Return what the user's last two turns open together and the first does not, as with "And its price?"."""
+        """Return what the user's last two turns open together and the first does not, as with "And its price?".
+
+        A reply between them that has another name, and not the subject, has changed what "its" means.
+        """
         alone, together = self.evidence([exchange.earlier[1], both], exchange.familiar)
         already = {own.correction for own in alone if self.log_odds(own) > 0}
-        return _above({own.correction: self.log_odds(own) for own in together if own.correction not in already})
+        opened = _above({own.correction: self.log_odds(own) for own in together if own.correction not in already})
+        reply = self._words(first_sentence(exchange.earlier[0]), exchange)
+        return [
+            number
+            for number in opened
+            if names_subject(self.corrections[number], reply, self.encoder.rarity)
+            or not self._names_another(number, reply)
+        ]
 
     def _is_vague(self, exchange: Exchange, number: int) -> bool:
         whole = self.evidence(self._parts(exchange.last)[:1], exchange.familiar)
