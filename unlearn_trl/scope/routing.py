@@ -87,7 +87,7 @@ class Router:
 
     def nearest(self, message: str) -> tuple[str, float] | None:
         """Return the likeliest correction and its log-odds. For a row that the adapter serves, its scope decides."""
-        found = self.scope and self.scope.nearest([message])[0]
+        found = self.scope.nearest([message])[0] if self.scope else None
         if found and self.learnt and self.sheet and found[0] not in self.notes:
             found = self.learnt.scope.nearest([message])[0]
             return (self.served[found[0]], found[1]) if found and found[0] in self.served else None
